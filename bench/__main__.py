@@ -1,0 +1,54 @@
+"""python -m bench [NAME...]: runs the `run()` of each bench/NAME.py, prints, and writes JSON."""
+
+import argparse
+import dataclasses
+import importlib
+import json
+import os
+import platform
+from pathlib import Path
+
+from bench.harness import Figure, Ratio
+
+DEFAULT = ("engine", "snapshot", "serve", "sidecar", "producer", "replay", "analysis")
+LONG = ("soak", "fuzz", "memory", "calibration")
+
+
+def describe(result: Ratio | Figure) -> str:
+    if isinstance(result, Figure):
+        limit = "" if result.limit is None else f" (limit {result.limit:g})"
+        mark = (
+            "     "
+            if result.limit is None
+            else "ok   "
+            if result.value <= result.limit
+            else "OVER "
+        )
+        return f"{mark} {result.work}: {result.value:.4g} {result.unit}{limit}"
+    return (
+        f"{'ok   ' if result.reached else 'SHORT'} {result.work}: {result.ratio:.2f}x "
+        f"{result.baseline} (reach {result.reach:g}, aim {result.aim:g}) {result.detail}"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m bench")
+    parser.add_argument("names", nargs="*", help=f"default: {' '.join(DEFAULT)}; also {LONG}")
+    parser.add_argument("--json", type=Path, default=Path("build/bench.json"))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - {*DEFAULT, *LONG}:
+        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
+    machine = {"cpus": os.cpu_count(), "platform": platform.platform()}
+    results: list[dict[str, object]] = []
+    arguments.json.parent.mkdir(parents=True, exist_ok=True)
+    for name in arguments.names or DEFAULT:
+        for result in importlib.import_module(f"bench.{name}").run():
+            print(describe(result), flush=True)
+            results.append({"benchmark": name, **dataclasses.asdict(result)})
+            arguments.json.write_text(
+                json.dumps({"machine": machine, "results": results}, indent=1)
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""The command line. Each command is the `run` of a module here, imported on demand."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, Parameter
+
+from streameval import __version__
+from streameval.errors import StreamevalError
+
+COMMANDS = {
+    "demo": "Watch a sidecar judge two models on a simulated pump fleet.",
+    "serve": "Run the sidecar: records in, Prometheus metrics out.",
+    "replay": "Evaluate recorded traces, or a sidecar's journal.",
+    "inspect": "Show how files are understood, without evaluating them.",
+    "send": "Play a trace into a sidecar.",
+    "label": "Add, amend or retract ground truth on a running sidecar.",
+    "status": "Show a running sidecar's figures and stream health.",
+    "report": "Write the validation report: may this model go live?",
+    "tune": "Find the cheapest threshold and frame count that meet the gates.",
+    "rank": "Rank models under a scoring file.",
+    "lint": "Check a scoring file.",
+    "keygen": "Make a CURVE key pair.",
+}
+
+
+def build_app() -> App:
+    app = App(
+        name="streameval",
+        help="Is this fault-diagnosis model any good, now, on this machine?",
+        help_format="plaintext",
+        version=__version__,
+        default_parameter=Parameter(negative=()),
+        result_action="return_int_as_exit_code_else_zero",
+    )
+    for order, (name, text) in enumerate(COMMANDS.items()):
+        app.command(f"streameval.cli.{name}:run", name=name, help=text, sort_key=order)
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit status: 0 done; 1 a gate or lint rule failed; 2 bad input; 3 too little evidence."""
+    # Nothing here multiplies large matrices, and idle BLAS threads cost memory and start-up time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        status = build_app()(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    except (StreamevalError, OSError) as error:
+        print(f"streameval: {error}", file=sys.stderr)
+        status = 2
+    sys.exit(status)

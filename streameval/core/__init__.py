@@ -1,0 +1,1 @@
+"""The scoring rules. No I/O, no wall clock, no threads."""

@@ -1,0 +1,155 @@
+"""Tallies add up across streams, time and machines. Ratios are worked out last."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from msgspec import Struct, field
+
+from streameval.records import Ints
+from streameval.settings import Settings
+from streameval.times import HOUR, SECOND
+
+
+def _no_samples() -> Ints:
+    return np.empty(0, np.int64)
+
+
+class Tally(Struct, eq=False):
+    """What one model did on one class. Times are nanoseconds."""
+
+    # Faults, under their own class.
+    detected: int = 0
+    late: int = 0
+    no_data: int = 0
+    silent: int = 0
+    pending: int = 0
+    excluded: int = 0
+    unwatched: int = 0
+    # False pieces and time, under the stream's class.
+    false_alarms: int = 0
+    faulty_on: int = 0
+    faulty_off: int = 0
+    healthy_on: int = 0
+    healthy_off: int = 0
+    covered: int = 0
+    elapsed: int = 0  # from the stream's start to the cutoff, while on duty
+    # One sample of each per detection, in the same order.
+    delays: Ints = field(default_factory=_no_samples)
+    leads: Ints = field(default_factory=_no_samples)
+
+    @property
+    def missed(self) -> int:
+        return self.late + self.no_data + self.silent
+
+    @property
+    def healthy(self) -> int:
+        return self.healthy_on + self.healthy_off
+
+    def true_negatives(self, sample: int) -> int:
+        """Holds for one (model, class), after the sum over assets."""
+        return max(0, self.negatives(sample) - self.false_alarms)
+
+    def negatives(self, sample: int) -> int:
+        return (2 * self.healthy + sample) // (2 * sample)
+
+
+COUNTS = Tally.__struct_fields__[:-2]
+Tallies = dict[tuple[str, str], Tally]  # by (model, class)
+
+
+def total(tallies: Iterable[Tally]) -> Tally:
+    parts = list(tallies)
+    if len(parts) <= 1:
+        return parts[0] if parts else Tally()
+    return Tally(
+        **{name: sum(getattr(part, name) for part in parts) for name in COUNTS},
+        delays=np.concatenate([part.delays for part in parts]),
+        leads=np.concatenate([part.leads for part in parts]),
+    )
+
+
+def merge_tallies(parts: Iterable[Tallies]) -> Tallies:
+    groups: dict[tuple[str, str], list[Tally]] = {}
+    for part in parts:
+        for key, tally in part.items():
+            groups.setdefault(key, []).append(tally)
+    return {key: total(group) for key, group in groups.items()}
+
+
+def by_model(tallies: Tallies) -> dict[str, dict[str, Tally]]:
+    """Each model's tallies by class, both in the order of their names."""
+    models: dict[str, dict[str, Tally]] = {}
+    for model, cls in sorted(tallies):
+        models.setdefault(model, {})[cls] = tallies[model, cls]
+    return models
+
+
+def ratio(numerator: float, denominator: float) -> float | None:
+    """None, never 0, when it is undefined."""
+    return numerator / denominator if denominator else None
+
+
+def matrix_ratios(tp: int, fn: int, fp: int, tn: int) -> dict[str, float | None]:
+    return {
+        "accuracy": ratio(tp + tn, tp + fn + fp + tn),
+        "recall": ratio(tp, tp + fn),
+        "precision": ratio(tp, tp + fp),
+        "f1": ratio(2 * tp, 2 * tp + fp + fn),
+        "fpr": ratio(fp, fp + tn),
+        "fnr": ratio(fn, tp + fn),
+    }
+
+
+def figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, Any]:
+    """One model's block of the summary, over the classes given."""
+    all_ = total(classes.values())
+    tn = sum(tally.true_negatives(settings.sample) for tally in classes.values())
+    events = {"tp": all_.detected, "fn": all_.missed, "fp": all_.false_alarms, "tn": tn}
+    ns = {
+        "tp": all_.faulty_on,
+        "fn": all_.faulty_off,
+        "fp": all_.healthy_on,
+        "tn": all_.healthy_off,
+    }
+    unjudged = {"pending": all_.pending, "excluded": all_.excluded, "unwatched": all_.unwatched}
+    judged = all_.detected + all_.missed
+    return {
+        "events": events | unjudged | matrix_ratios(**events),
+        "seconds": {key: value / SECOND for key, value in ns.items()} | matrix_ratios(**ns),
+        "missed": {"late": all_.late, "no_data": all_.no_data, "silent": all_.silent},
+        "false_alarms_per_hour": ratio(all_.false_alarms * HOUR, all_.healthy),
+        "coverage": ratio(all_.covered, all_.elapsed),
+        "judged": ratio(judged, judged + all_.pending + all_.unwatched),
+        "delay": _quantiles(all_.delays),
+        "lead": _quantiles(all_.leads),
+        "cost": _cost(classes, settings),
+    }
+
+
+def _quantiles(samples: Ints) -> dict[str, float | None]:
+    # numpy's linear interpolation, without the 100 µs that np.quantile takes to set itself up.
+    ordered, result = np.sort(samples), dict[str, float | None](count=len(samples))
+    for name, share in (("median", 0.5), ("p95", 0.95), ("p99", 0.99), ("max", 1.0)):
+        result[name] = None
+        if len(ordered):
+            rank, part = divmod(share * (len(ordered) - 1), 1)
+            low, high = int(ordered[int(rank)]), int(ordered[int(rank) + (part > 0)])
+            result[name] = (low + (high - low) * part) / SECOND
+    return result
+
+
+def _cost(classes: Mapping[str, Tally], settings: Settings) -> dict[str, float | None]:
+    loss = never = always = 0.0
+    for cls, tally in classes.items():
+        cost, tn = settings.cost(cls), tally.true_negatives(settings.sample)
+        loss += cost.miss * tally.missed + cost.false_alarm * tally.false_alarms
+        never += cost.miss * (tally.detected + tally.missed)
+        always += cost.false_alarm * (tally.false_alarms + tn)
+    worst = never + always
+    return {
+        "loss": loss,
+        "score": ratio(worst - loss, worst),
+        "score_never": ratio(always, worst),
+        "score_always": ratio(never, worst),
+    }

@@ -1,0 +1,348 @@
+"""The settings file: read, checked, and resolved for a stream or a class."""
+
+import copy
+import functools
+import math
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, structs
+
+from streameval.errors import RecordError, SettingsError, shown, suggest
+from streameval.records import StreamKey
+from streameval.times import DAY, SECOND, parse_duration, parse_time
+
+Count = Annotated[int, Meta(ge=1, le=2**31)]
+Amount = Annotated[float, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+# These keys hold nanoseconds once they are read.
+_POSITIVE_DURATIONS = {"sample", "period", "max_gap", "max_jump", "max_open", "horizon", "idle"}
+_DURATIONS = _POSITIVE_DURATIONS | {
+    *("early", "grace", "merge_gap", "deadline", "assumed_duration", "feature_window"),
+    *("lateness", "settle", "max_future", "max_delay_p95"),
+}
+_TIMES = {"trained_from", "trained_until"}
+_fields = functools.cache(structs.fields)
+
+
+class Confirm(Struct, frozen=True):
+    """How one stream's frames become coverage and alarms. None: derived."""
+
+    threshold: float = 0.5
+    direction: Literal["above", "below"] = "above"
+    frames: Count = 1
+    clear_frames: Count = 1
+    clear_threshold: float | None = None
+    period: int | None = None
+    max_gap: int | None = None
+    max_jump: int = 365 * DAY
+
+
+class Match(Struct, frozen=True):
+    """How the faults of one class become windows and zones."""
+
+    early: int = 0
+    grace: int = 0
+    merge_gap: int = 0
+    max_open: int = 7 * DAY
+    deadline: int | None = None
+    assumed_duration: int | None = None
+
+
+class Cost(Struct, frozen=True):
+    miss: Amount = 1.0
+    false_alarm: Amount = 1.0
+
+
+class Gates(Struct, frozen=True):
+    min_recall: Share | None = None
+    max_fpr: Share | None = None
+    max_false_alarms_per_day: Amount | None = None
+    max_delay_p95: int | None = None
+    min_score: Share | None = None
+
+
+class Model(Struct, frozen=True):
+    """What is declared of a model, beside how it confirms."""
+
+    classes: tuple[str, ...] = ()
+    feature_window: int | None = None
+    trained_from: int | None = None
+    trained_until: int | None = None
+
+
+class Live(Struct, frozen=True):
+    windows: tuple[str | float, ...] = ("5m", "1h", "24h", "30d", "all")
+    lateness: int = 2 * SECOND
+    settle: int = 5 * SECOND
+    idle: int | None = 30 * SECOND  # None: "off"
+    horizon: int = 45 * DAY
+    max_future: int = DAY
+    assets: tuple[str, ...] = ()
+    max_streams: Count = 20_000
+    max_intervals: Count = 100_000  # kept for one stream
+    max_labels: Count = 500_000  # faults, exclusions and the like, over all assets
+    max_series: Count = 10_000
+
+    def window_lengths(self) -> dict[str, int | None]:
+        """Each window's name as written, with its length. `all` has None."""
+        return {_window_name(name): parse_window(name) for name in self.windows}
+
+
+class _Top(Struct, frozen=True):
+    sample: int = 300 * SECOND
+    wait_for_labels: bool = False
+
+
+def parse_window(value: object) -> int | None:
+    """The length of a rolling window, or None for `all`."""
+    try:
+        length = None if value == "all" else parse_duration(value)
+    except ValueError as error:
+        raise SettingsError(f"window: {error}, or all") from None
+    if length == 0:
+        raise SettingsError("window: must be longer than zero")
+    return length
+
+
+def _window_name(value: str | float) -> str:
+    return value if isinstance(value, str) else f"{value:.15g}"
+
+
+class Settings:
+    """Checked settings, from a mapping shaped like the TOML file. Durations are nanoseconds."""
+
+    def __init__(self, raw: Mapping[str, Any] | None = None) -> None:
+        self.raw: dict[str, Any] = copy.deepcopy(dict(raw or {}))
+        raw = self.raw
+        named = ("models", "classes", "shadows", "sources", "scenarios")
+        sections = ("confirm", "match", "cost", "live", "gates", *named)
+        top = _Top(**read_keys(raw, "", _Top, also=sections))
+        self.sample, self.wait_for_labels = top.sample, top.wait_for_labels
+        self.live = Live(**read_keys(raw.get("live", {}), "live", Live))
+        self.gates = _read_gates(raw.get("gates", {}), "gates")
+        self.sources = _tables(raw, "sources")  # checked by the code that reads files
+        self.scenarios = {
+            name: Cost(**read_keys(table, f"scenarios.{name}", Cost))
+            for name, table in _tables(raw, "scenarios").items()
+        }
+        self._read_classes()
+        self._read_models()
+        self._check_clear_thresholds()
+        self.live.window_lengths()
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> "Settings":
+        """Read a TOML file."""
+        try:
+            data = Path(path).read_bytes()
+            utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows tools write it
+            text = data.decode("utf-16" if utf16 else "utf-8-sig")
+            return cls(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
+        except OSError as error:
+            raise SettingsError(f"{path}: {error.strerror}") from None
+        except UnicodeDecodeError as error:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise SettingsError(f"{path}: line {line} is not UTF-8; save it as UTF-8") from None
+        except (tomllib.TOMLDecodeError, SettingsError) as error:
+            raise SettingsError(f"{path}: {error}") from None
+
+    def overridden(self, section: str | None, **keys: Any) -> "Settings":
+        """A copy in which `keys` of `section` (None: the top) hold for every model and class."""
+        raw = copy.deepcopy(self.raw)
+        (raw if section is None else raw.setdefault(section, {})).update(keys)
+        narrower = {"confirm": "models", "match": "classes", "cost": "classes"}.get(section or "")
+        for table in raw.get(narrower or "", {}).values():
+            for inner in (table, *_narrowings(table).values()):
+                for key in keys:
+                    inner.pop(key, None)
+        return Settings(raw)
+
+    def confirm(self, stream: StreamKey) -> Confirm:
+        """The most specific wins: shadow, asset, class, model, [confirm]."""
+        model = self.shadows.get(stream.model, stream.model)
+        paths = [(model,), (model, "by_class", stream.cls), (model, "by_asset", stream.asset)]
+        keys = dict(self._confirm)
+        for path in (*paths, ("shadows", stream.model)):
+            keys |= self._narrowed.get(path, {})
+        return Confirm(**keys)
+
+    def narrowed_classes(self, model: str) -> list[str]:
+        """The classes for which `model` has confirm settings of their own."""
+        model = self.shadows.get(model, model)
+        return [path[2] for path in self._narrowed if path[:2] == (model, "by_class") and path[2:]]
+
+    def model(self, name: str) -> Model:
+        return self.models.get(self.shadows.get(name, name), Model())
+
+    def match(self, cls: str) -> Match:
+        return self._matches.get(cls, self._match)
+
+    def cost(self, cls: str) -> Cost:
+        return self._costs.get(cls, self._cost)
+
+    def _read_classes(self) -> None:
+        self._match = Match(**read_keys(self.raw.get("match", {}), "match", Match))
+        self._cost = Cost(**read_keys(self.raw.get("cost", {}), "cost", Cost))
+        self._matches: dict[str, Match] = {}
+        self._costs: dict[str, Cost] = {}
+        self.class_gates: dict[str, Gates] = {}
+        for name, table in _tables(self.raw, "classes").items():
+            keys = read_keys(table, f"classes.{name}", Match, Cost, also=("gates",))
+            self._matches[name] = structs.replace(self._match, **_only(keys, Match))
+            self._costs[name] = structs.replace(self._cost, **_only(keys, Cost))
+            if "gates" in table:
+                self.class_gates[name] = _read_gates(table["gates"], f"classes.{name}.gates")
+        self.largest_early = max(match.early for match in (self._match, *self._matches.values()))
+
+    def _read_models(self) -> None:
+        self._confirm = read_keys(self.raw.get("confirm", {}), "confirm", Confirm)
+        self._narrowed: dict[tuple[str, ...], dict[str, Any]] = {}
+        self.models: dict[str, Model] = {}
+        self.shadows: dict[str, str] = {}  # each shadow's name, and the model it follows
+        for name, table in _tables(self.raw, "models").items():
+            path = f"models.{name}"
+            keys = read_keys(table, path, Confirm, Model, also=("by_class", "by_asset"))
+            model = self.models[name] = Model(**_only(keys, Model))
+            start, end = model.trained_from, model.trained_until
+            if start is not None and end is not None and end < start:
+                raise SettingsError(f"{path}: trained_until is before trained_from")
+            self._narrowed[(name,)] = _only(keys, Confirm)
+            for (by, which), inner in _narrowings(table, f"{path}.").items():
+                self._narrowed[name, by, which] = read_keys(inner, f"{path}.{by}.{which}", Confirm)
+        shadows = _tables(self.raw, "shadows")
+        for name, table in shadows.items():
+            path = f"shadows.{name}"
+            self._narrowed["shadows", name] = read_keys(table, path, Confirm, also=("model",))
+            followed = self.shadows[name] = str(table.get("model", "default"))
+            if followed in shadows:
+                raise SettingsError(f"{path}.model: '{followed}' is a shadow, not a model")
+            if name in self.models:
+                raise SettingsError(f"{path}: a model has this name; give the shadow its own")
+
+    def _check_clear_thresholds(self) -> None:
+        if not any("clear_threshold" in k for k in (self._confirm, *self._narrowed.values())):
+            return
+        for name in ("", *self.models, *self.shadows):
+            model = self.shadows.get(name, name)
+            assets = [p[2] for p in self._narrowed if p[:2] == (model, "by_asset") and p[2:]]
+            for cls in ("", *self.narrowed_classes(model)):
+                for asset in ("", *assets):
+                    _check_clear_threshold(self, StreamKey(asset, name, cls))
+
+
+def _check_clear_threshold(settings: Settings, stream: StreamKey) -> None:
+    confirm = settings.confirm(stream)
+    clear, sign = confirm.clear_threshold, 1 if confirm.direction == "above" else -1
+    if clear is not None and sign * clear > sign * confirm.threshold:
+        parts = zip(("asset", "model", "class"), stream, strict=True)
+        place = ", ".join(f"{part} {name}" for part, name in parts if name) or "confirm"
+        raise SettingsError(
+            f"{place}: clear_threshold {clear} is {confirm.direction} "
+            f"threshold {confirm.threshold}, on its alarm side"
+        )
+
+
+def read_keys(
+    table: object, path: str, *kinds: type[Struct], also: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    """Check and convert the keys of a table that are fields of `kinds`. `also` are let through."""
+    if not isinstance(table, Mapping):
+        raise SettingsError(f"{path} must be a table, written [{path}]")
+    types = {field.name: field.type for kind in kinds for field in _fields(kind)}
+    keys = {}
+    for key, value in table.items():
+        place = f"{path}.{key}" if path else key
+        if key in also:
+            continue
+        if key not in types:
+            raise SettingsError(f"unknown key {place}; {_hint(str(key), [*types, *also])}")
+        try:
+            keys[key] = _convert(key, value, types[key])
+        except msgspec.ValidationError as error:
+            raise SettingsError(f"{place} = {shown(value)}: {error}") from None
+        except ValueError as error:
+            raise SettingsError(f"{place}: {error}") from None
+    return keys
+
+
+def _hint(key: str, known: list[str]) -> str:
+    homes = {"confirm": Confirm, "match": Match, "cost": Cost, "live": Live, "gates": Gates}
+    for section, kind in homes.items():
+        if key in kind.__struct_fields__:
+            return f"it belongs under [{section}]"
+    if key in _Top.__struct_fields__:
+        return "it belongs at the top of the file, before any [section]"
+    return suggest(key, known)
+
+
+def _convert(key: str, value: Any, kind: Any) -> Any:
+    if key == "idle" and value == "off":
+        return None
+    if key in _DURATIONS:
+        ns = parse_duration(value)
+        if ns == 0 and key in _POSITIVE_DURATIONS:
+            raise ValueError("must be longer than zero")
+        return ns
+    if key in _TIMES:
+        return parse_moment(value)
+    if key in ("classes", "assets") and isinstance(value, list):
+        value = [str(name) if type(name) is int else name for name in value]
+    if isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError("must be a finite number")
+        value = float(value)  # numpy's float64 too
+    if key == "direction" and value not in ("above", "below"):
+        raise ValueError(f"{shown(value)} is unknown; use above or below")
+    return msgspec.convert(value, kind)
+
+
+def parse_moment(value: object) -> int:
+    """A time in a setting or a flag: seconds, a date or a date and time, UTC unless it says."""
+    if isinstance(value, int | float):
+        return parse_time(value, key="time")
+    text = str(value).strip()
+    for attempt in (text, f"{text}Z", f"{text}T00:00Z"):
+        try:
+            return parse_time(attempt)
+        except RecordError:
+            continue
+    try:
+        return parse_time(int(text) if text.isdigit() else float(text))
+    except ValueError:
+        hint = "write 2026-03-14, 2026-03-14T08:05:00Z or seconds"
+        raise SettingsError(f"{shown(text)} is not a time; {hint}") from None
+
+
+def _read_gates(table: Any, path: str) -> Gates:
+    if isinstance(table, Mapping) and any("accuracy" in str(key) for key in table):
+        raise SettingsError(
+            f"{path}: accuracy is refused as a gate, because where faults are rare a model that "
+            "never alarms is nearly always right; use min_recall with max_fpr"
+        )
+    return Gates(**read_keys(table, path, Gates))
+
+
+def _tables(raw: Mapping[str, Any], section: str, prefix: str = "") -> dict[str, dict[str, Any]]:
+    tables = raw.get(section, {})
+    if not isinstance(tables, Mapping) or not all(isinstance(t, Mapping) for t in tables.values()):
+        path = prefix + section
+        raise SettingsError(f"{path} holds named tables, written [{path}.NAME]")
+    return {str(name): table for name, table in tables.items()}
+
+
+def _narrowings(table: Mapping[str, Any], prefix: str = "") -> dict[tuple[str, str], Any]:
+    return {
+        (by, name): inner
+        for by in ("by_class", "by_asset")
+        for name, inner in _tables(table, by, prefix).items()
+    }
+
+
+def _only(keys: dict[str, Any], kind: type[Struct]) -> dict[str, Any]:
+    return {key: value for key, value in keys.items() if key in kind.__struct_fields__}
