@@ -241,7 +241,8 @@ def _score(value: object) -> float:
         return value
     if value is None or (isinstance(value, str) and not value):
         return math.nan
-    if isinstance(value, Real | np.bool_) and not (type(value) is int and abs(value) > 2**1023):
+    too_large = isinstance(value, int) and abs(value) > 2**1023
+    if isinstance(value, Real | np.bool_) and not too_large:
         return float(value)
     raise RecordError("bad_score", f"score = {shown(value)} is not a number, a boolean or null")
 
