@@ -1,0 +1,1 @@
+"""Decisions from evaluations: the validation report, the operating point and the leaderboard."""
