@@ -1,0 +1,611 @@
+"""The scoring rules, written as plainly as possible, to check the engine against.
+
+It imports nothing of the product, keeps every record and works everything out afresh. It takes
+valid records as maps, with numbers for times, and the settings as a mapping shaped like the file.
+A set of times is a list of half-open (start, end) pairs, in nanoseconds.
+"""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from fractions import Fraction
+from itertools import pairwise
+from math import floor, inf, isnan
+from types import SimpleNamespace
+
+import numpy as np
+
+SECOND = 10**9
+UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
+UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
+ALWAYS = (-inf, inf)
+MISSED = ("late", "no_data", "silent")
+
+
+# Sets of times
+
+
+def union(spans):
+    result = []
+    for start, end in sorted(span for span in spans if span[0] < span[1]):
+        if result and start <= result[-1][1]:
+            result[-1] = (result[-1][0], max(result[-1][1], end))
+        else:
+            result.append((start, end))
+    return result
+
+
+def both(these, those):
+    return union((max(a, c), min(b, d)) for a, b in these for c, d in those if a < d and c < b)
+
+
+def less(these, those):
+    edges = [-inf, *(edge for span in union(those) for edge in span), inf]
+    return both(these, list(zip(edges[::2], edges[1::2], strict=True)))
+
+
+def holds(spans, t):
+    return any(start <= t < end for start, end in spans)
+
+
+def length(spans):
+    return sum(end - start for start, end in spans)
+
+
+# Settings and records
+
+
+def duration(value):
+    if isinstance(value, str):
+        number, unit = re.fullmatch(r"([\d.]+)([a-z]+)", value).groups()
+        return round(Fraction(number) * UNITS[unit])
+    return None if value is None else round(Fraction(str(value)) * SECOND)
+
+
+def layered(plain, durations, *tables):
+    """Defaults, overridden by each table in turn."""
+    keys = plain | durations
+    for table in tables:
+        keys |= table
+    return SimpleNamespace(**keys | {key: duration(keys[key]) for key in durations})
+
+
+def followed(settings, model):
+    shadow = settings.get("shadows", {}).get(model)
+    return model if shadow is None else shadow.get("model", "default")
+
+
+def confirm_settings(settings, asset, model, cls):
+    own = settings.get("models", {}).get(followed(settings, model), {})
+    return layered(
+        {"threshold": 0.5, "direction": "above", "frames": 1, "clear_frames": 1}
+        | {"clear_threshold": None},
+        {"period": None, "max_gap": None, "max_jump": "365d"},
+        settings.get("confirm", {}),
+        own,
+        own.get("by_class", {}).get(cls, {}),
+        own.get("by_asset", {}).get(asset, {}),
+        settings.get("shadows", {}).get(model, {}),
+    )
+
+
+def class_settings(settings, cls):
+    return layered(
+        {"miss": 1, "false_alarm": 1},
+        {"early": 0, "grace": 0, "merge_gap": 0, "max_open": "7d"}
+        | {"deadline": None, "assumed_duration": None},
+        settings.get("match", {}),
+        settings.get("cost", {}),
+        settings.get("classes", {}).get(cls, {}),
+    )
+
+
+class Row:
+    """A record with its defaults filled in and its times in nanoseconds."""
+
+    def __init__(self, raw):
+        raw = {key: value for key, value in raw.items() if value not in (None, "")}
+        self.type, self.cls = raw["type"], str(raw.get("class", "any"))
+        self.asset, self.model = str(raw.get("asset", "default")), str(raw.get("model", "default"))
+        self.stream = (self.asset, self.model, self.cls)
+        unit = UNITS[raw.get("unit", "s")]
+        self.t, self.end, self.received, self.emitted = (
+            nanoseconds(raw.get(key), unit) for key in ("t", "end", "received", "emitted")
+        )
+        if self.end is not None:
+            self.end = max(self.end, self.t + 1)
+        self.raised = self.t if self.emitted is None else self.emitted
+        self.score = None if isnan(raw.get("score", np.nan)) else raw["score"]
+        self.id, self.rev = str(raw["id"]) if "id" in raw else None, raw.get("rev", 0)
+        self.open, self.retracted = raw.get("open", False), raw.get("retracted", False)
+
+
+def nanoseconds(value, unit):
+    if isinstance(value, float):
+        return round(Fraction(value) * unit / 1000) * 1000
+    return None if value is None else value * unit
+
+
+def read(records, settings):
+    """Rows by type. A batch is its frames, and a shadow has a copy of its model's records."""
+    rows = defaultdict(list)
+    for raw in records:
+        singles = [raw]
+        if isinstance(raw.get("t"), list):
+            columns = [key for key in raw if isinstance(raw[key], list)]
+            singles = [raw | {key: raw[key][i] for key in columns} for i in range(len(raw["t"]))]
+        for single in singles:
+            row = Row(single)
+            rows[row.type].append(row)
+            if row.type in ("frame", "heartbeat", "alarm", "retire"):
+                for shadow in settings.get("shadows", {}):
+                    if followed(settings, shadow) == row.model:
+                        rows[row.type].append(Row(single | {"model": shadow}))
+    return rows
+
+
+def grouped(items, key):
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+# Rule 1: frames give coverage
+
+
+def without_duplicates(frames, confirm):
+    def rank(frame):
+        sign = -1 if confirm.direction == "above" else 1
+        received = frame.t if frame.received is None else frame.received
+        return frame.score is None, sign * (frame.score or 0), frame.raised, received
+
+    return [min(same, key=rank) for _, same in sorted(grouped(frames, lambda f: f.t).items())]
+
+
+def without_strays(frames, confirm):
+    near = set()
+    for first, second in pairwise(frames):
+        if second.t - first.t <= confirm.max_jump:
+            near |= {first.t, second.t}
+    return [frame for frame in frames if frame.t in near] or frames
+
+
+def reaches(frames, confirm):
+    """For each frame: where its cover ends, and whether a gap or the end of the data follows."""
+    steps = [second.t - first.t for first, second in pairwise(frames)]
+    first_steps = sorted(steps[:9]) or [SECOND]
+    period = confirm.period or first_steps[(len(first_steps) - 1) // 2]
+    max_gap = confirm.max_gap or 5 * period
+    for frame, step in zip(frames, [*steps, inf], strict=False):
+        yield frame, frame.t + (min(period, step) if step > max_gap else step), step > max_gap
+
+
+# Rule 2: confirmation gives alarms
+
+
+@dataclass
+class Alarm:
+    start: int
+    end: float
+    raised: int
+    open: bool = False
+    run: tuple = ()  # the frames that confirmed it
+    pieces: list = field(default_factory=list)  # the starts of its FPs, as ranges
+
+
+def confirmed_alarms(frames, confirm):
+    def over(score, threshold):
+        return score >= threshold if confirm.direction == "above" else score <= threshold
+
+    clear = confirm.threshold if confirm.clear_threshold is None else confirm.clear_threshold
+    alarms, on, run, quiet = [], False, [], 0
+    for frame, covered_to, gap_follows in reaches(frames, confirm):
+        if frame.score is None:
+            on, run = False, []
+        elif on:
+            quiet = 0 if over(frame.score, clear) else quiet + 1
+            on = quiet < confirm.clear_frames
+        else:
+            run = [*run, frame] if over(frame.score, confirm.threshold) else []
+            if len(run) == confirm.frames:
+                alarms.append(Alarm(frame.t, covered_to, frame.raised, run=tuple(run)))
+                on, run, quiet = True, [], 0
+        if on:
+            alarms[-1].end = covered_to
+        if gap_follows:
+            on, run = False, []
+    return alarms
+
+
+def merged_alarms(alarms):
+    merged = []
+    for alarm in sorted(alarms, key=lambda alarm: alarm.start):
+        if merged and alarm.start < merged[-1].end:
+            last = merged[-1]
+            first = min(last, alarm, key=lambda alarm: alarm.raised)
+            merged[-1] = Alarm(last.start, max(last.end, alarm.end), first.raised, run=first.run)
+        else:
+            merged.append(alarm)
+    return merged
+
+
+# Rule 3: ground truth can be late, amended and retracted
+
+
+def standing(rows, identity):
+    best = {}
+    for row in rows:
+        if identity(row) not in best or row.rev >= best[identity(row)].rev:
+            best[identity(row)] = row
+    return [row for row in best.values() if not row.retracted]
+
+
+def merged_faults(rows, match):
+    """The faults of one asset and class."""
+    cascades, latest = [], -inf
+    for row in sorted(rows, key=lambda row: row.t):
+        if row.t > latest + match.merge_gap:
+            cascades.append([])
+        cascades[-1].append(row)
+        latest = max(latest, row.t if row.end is None else row.end)
+
+    assumed = next(
+        d for d in (match.assumed_duration, match.deadline, 60 * SECOND) if d is not None
+    )
+    next_onsets = [*(members[0].t for members in cascades[1:]), inf]
+    for members, next_onset in zip(cascades, next_onsets, strict=True):
+        ends = [row.end for row in members if row.end is not None]
+        ends += [min(row.t + match.max_open, next_onset) for row in members if row.open]
+        bare = [row for row in members if row.end is None and not row.open]
+        onset, end = members[0].t, max(ends + [row.t + max(assumed, 1) for row in bare])
+        window_end = end + match.grace if match.deadline is None else onset + match.deadline + 1
+        yield SimpleNamespace(
+            cls=members[0].cls,
+            match=match,
+            onset=onset,
+            end=end,
+            window=(onset - match.early, window_end),
+            zone=(onset - match.early, max(window_end, end + match.grace)),
+            open=any(row.open for row in members),
+            onsets_alone=len(bare) == len(members),
+        )
+
+
+# Rules 1 to 4: from records to assets and their streams
+
+
+@dataclass
+class Stream:
+    model: str
+    cls: str
+    seen: list = field(default_factory=list)  # the times of its frames, or else of its heartbeats
+    covered: list = field(default_factory=list)
+    alarms: list = field(default_factory=list)
+
+
+class Judgement:
+    """All verdicts on these records. `live` and `settled` are the two views of rule 9."""
+
+    def __init__(self, records, settings, *, live=False, settled=False):
+        self.settings, self.settled = settings, settled
+        self.sample = duration(settings.get("sample", "5m"))
+        self.rows = read(records, settings)
+        self.input = Counter()
+        self.frames = self.accepted(grouped(self.rows["frame"], lambda r: r.stream), self.input)
+        heartbeats = self.accepted(grouped(self.rows["heartbeat"], lambda r: r.stream), Counter())
+        self.alarms = self.accepted_alarms(
+            self.frames | {(*k, 0): v for k, v in heartbeats.items()}
+        )
+        self.list_models([*self.frames, *heartbeats])
+        self.heartbeats = self.accepted(self.heartbeats_in_use(), Counter())
+
+        faults = standing(self.rows["fault"], lambda r: (r.asset, r.id or (r.cls, r.t)))
+        self.faults = grouped(faults, lambda row: row.asset)
+        self.exclusions = standing(self.rows["exclude"], lambda r: (r.asset, r.id or r.t))
+        names = {asset for asset, _, _ in [*self.frames, *heartbeats, *self.alarms]}
+        listed = settings.get("live", {}).get("assets", [])
+        names |= {name for name in self.faults if not live or name in listed}
+        self.assets = {name: self.asset(name) for name in sorted(names)}
+
+    def confirm(self, stream):
+        return confirm_settings(self.settings, *stream)
+
+    def accepted(self, streams, counts):
+        result = {}
+        for stream, rows in streams.items():
+            distinct = without_duplicates(rows, self.confirm(stream))
+            kept = result[stream] = without_strays(distinct, self.confirm(stream))
+            if stream[1] not in self.settings.get("shadows", {}):
+                counts["frames"] += len(kept)
+                counts["duplicates"] += len(rows) - len(distinct)
+                counts["strays"] += len(distinct) - len(kept)
+        return result
+
+    def accepted_alarms(self, signs_of_life):
+        def stray(alarm):
+            max_jump = self.confirm(alarm.stream).max_jump
+            rows = [r for key, rows in signs_of_life.items() if key[0] == alarm.asset for r in rows]
+            return rows and all(abs(row.t - alarm.t) > max_jump for row in rows)
+
+        alarms = standing(self.rows["alarm"], lambda row: (row.stream, row.id or row.t))
+        return grouped((alarm for alarm in alarms if not stray(alarm)), lambda row: row.stream)
+
+    def list_models(self, running):
+        self.running = {model for _, model, _ in running}
+        self.alarm_classes = {model: set() for model in self.running}
+        for _, model, cls in self.alarms:
+            self.alarm_classes.setdefault(model, set()).add(cls)
+        declared = self.settings.get("models", {})
+        for model in [*declared, *self.settings.get("shadows", {})]:
+            for cls in declared.get(followed(self.settings, model), {}).get("classes", []):
+                self.alarm_classes.setdefault(model, set()).add(cls)
+
+    def heartbeats_in_use(self):
+        with_frames = {(asset, model) for asset, model, _ in self.frames}
+        streams = defaultdict(list)
+        for row in self.rows["heartbeat"]:
+            if row.cls == "any" and (row.asset, row.model) in with_frames:
+                continue
+            for cls in (row.cls == "any" and self.alarm_classes[row.model]) or [row.cls]:
+                if (row.asset, row.model, cls) not in self.frames:
+                    streams[row.asset, row.model, cls].append(row)
+        return streams
+
+    def stream(self, key):
+        """A stream as far as it is known before its asset's clock is."""
+        stream, confirm = Stream(*key[1:]), self.confirm(key)
+        rows = self.frames.get(key) or self.heartbeats.get(key, [])
+        stream.seen = [row.t for row in rows]
+        stream.covered = union(
+            (row.t, end)
+            for row, end, _ in reaches(rows, confirm)
+            if row.type == "heartbeat" or row.score is not None
+        )
+        stream.alarms = confirmed_alarms(self.frames.get(key, []), confirm)
+        for row in self.alarms.get(key, []):
+            end = inf if row.open else row.t + 1 if row.end is None else row.end
+            stream.alarms.append(Alarm(row.t, end, row.raised, row.open))
+        signs = stream.seen + [alarm.start for alarm in stream.alarms]
+        stream.start = min(signs, default=inf)
+        retires = [row.t for row in self.rows["retire"] if (row.asset, row.model) == key[:2]]
+        stream.off_duty = union((t, min((s for s in signs if s > t), default=inf)) for t in retires)
+        for alarm in stream.alarms:
+            alarm.end = min([alarm.end, *(t for t in retires if t > alarm.start)])
+        return stream
+
+    def asset(self, name):
+        keys = {key for key in [*self.frames, *self.heartbeats, *self.alarms] if key[0] == name}
+        for model in self.alarm_classes.keys() - self.running:
+            keys |= {(name, model, cls) for cls in self.alarm_classes[model]}
+        streams = [self.stream(key) for key in sorted(keys)]
+        faults = [
+            fault
+            for cls, rows in grouped(self.faults.get(name, []), lambda row: row.cls).items()
+            for fault in merged_faults(rows, class_settings(self.settings, cls))
+        ]
+
+        clock_records = [row.t for row in self.rows["clock"] if row.asset == name]
+        starts = [stream.start for stream in streams]
+        ends = [end for stream in streams for _, end in stream.covered] + clock_records
+        ends += [a.start + 1 if a.open else a.end for stream in streams for a in stream.alarms]
+        if not any(stream.seen for stream in streams):
+            starts += [fault.zone[0] for fault in faults]
+            if not clock_records:
+                ends += [fault.onset + 1 if fault.open else fault.zone[1] for fault in faults]
+        begins, clock = min(starts), max(ends, default=-inf)
+
+        for stream in streams:
+            for alarm in stream.alarms:
+                alarm.end = min(alarm.end, clock)
+            stream.alarms = merged_alarms(stream.alarms)
+            stream.on = union((alarm.start, alarm.end) for alarm in stream.alarms)
+            if not stream.seen:
+                stream.start, stream.covered = begins, [(begins, clock)]
+            stream.covered = less(union(stream.covered + stream.on), stream.off_duty)
+
+        asset = SimpleNamespace(name=name, begins=begins, clock=clock, streams=streams)
+        asset.faults = faults
+        asset.exclusions = union(
+            (row.t, inf if row.open else row.t + 1 if row.end is None else row.end)
+            for row in self.exclusions
+            if row.asset in (name, "*")
+        )
+        self.set_cutoff(asset)
+        asset.verdicts = list(self.verdicts(asset))
+        for stream in streams:
+            self.divide_time(asset, stream)
+        return asset
+
+    def set_cutoff(self, asset):
+        marks = [row.t for row in self.rows["labelled"] if row.asset in (asset.name, "*")]
+        asset.mark = max(marks, default=-inf if self.settings.get("wait_for_labels") else inf)
+        classes = [None, *self.settings.get("classes", {})]
+        early = max(class_settings(self.settings, cls).early for cls in classes)
+        asset.as_of, asset.cutoff = asset.clock, min(asset.clock, asset.mark - early)
+        if self.settled:
+            asset.as_of -= duration(self.settings.get("live", {}).get("settle", "5s"))
+            asset.cutoff = min(asset.as_of, asset.mark) - early
+
+    # Rule 5: each fault gets one verdict per stream
+
+    def verdicts(self, asset):
+        for fault in asset.faults:
+            for model in self.alarm_classes:
+                streams = [s for s in asset.streams if s.model == model and judges(s, fault)]
+                for stream in streams or [None]:
+                    verdict, alarm = self.verdict(asset, stream, fault)
+                    yield SimpleNamespace(
+                        model=model, stream=stream, fault=fault, verdict=verdict, alarm=alarm
+                    )
+
+    def verdict(self, asset, stream, fault):
+        if stream is None:
+            return "unwatched", None
+        if holds(asset.exclusions, fault.onset):
+            return "excluded", None
+        if fault.onset < stream.start or holds(stream.off_duty, fault.onset):
+            return "unwatched", None
+        if fault.onset >= asset.mark:
+            return "pending", None
+        start, end = fault.window
+        hits = [a for a in stream.alarms if a.start < end and start < a.end and a.raised < end]
+        if hits:
+            first = min(hits, key=lambda alarm: alarm.raised)
+            if self.settled and max(first.raised, fault.onset) >= asset.as_of:
+                return "pending", None
+            return "detected", first
+        if end > asset.as_of:
+            return "pending", None
+        if both(stream.on, [fault.zone]):
+            return "late", None
+        return "silent" if both(stream.covered, [fault.window]) else "no_data", None
+
+    # Rule 6: false alarms and negatives
+
+    def divide_time(self, asset, stream):
+        faults = [fault for fault in asset.faults if judges(stream, fault)]
+        lingering = [
+            (alarm.start, min(alarm.end, fault.onset + fault.match.max_open))
+            for fault in faults
+            for alarm in stream.alarms
+            if fault.onsets_alone and fault.window[0] <= alarm.start < fault.window[1]
+        ]
+        excused = union([fault.zone for fault in faults] + asset.exclusions + lingering)
+        for alarm in stream.alarms:
+            span = [(alarm.start, alarm.end)]
+            free = less(span, both(span, excused))
+            # The pieces start at every `sample`-th nanosecond of the free time.
+            limit, passed = length(free), 0
+            if free != span:
+                limit -= limit % self.sample
+            for start, end in free:
+                stop = min(end, start + limit - passed, max(asset.cutoff, start))
+                alarm.pieces.append(range(start + -passed % self.sample, stop, self.sample))
+                passed += end - start
+
+        covered = both(stream.covered, [(-inf, asset.cutoff)])
+        observed = less(covered, asset.exclusions)
+        healthy = less(observed, excused)
+        counted = [(f.onset, f.end) for f in faults if not holds(asset.exclusions, f.onset)]
+        faulty = both(observed, counted)
+        stream.times = {
+            "faulty_on": both(faulty, stream.on),
+            "faulty_off": less(faulty, stream.on),
+            "healthy_on": both(healthy, stream.on),
+            "healthy_off": less(healthy, stream.on),
+            "covered": covered,
+            "elapsed": less([(stream.start, asset.cutoff)], stream.off_duty),
+        }
+
+    # Rules 7 and 8: metrics, over a rolling window or a range of time
+
+    def tallies(self, window=None, between=ALWAYS, assets=None):
+        """By (model, class): a Counter, and a (delay, lead) for each detection."""
+        result = defaultdict(lambda: (Counter(), []))
+        for name in self.assets if assets is None else assets:
+            asset = self.assets[name]
+            since = -inf if window is None else asset.cutoff - window
+            for row in asset.verdicts:
+                fault, falls_at = row.fault, inf
+                if row.verdict == "detected":
+                    falls_at = max(row.alarm.raised, fault.onset)
+                elif row.verdict in MISSED:
+                    falls_at = fault.window[1]
+                if falls_at >= since and holds([between], fault.onset):
+                    counts, samples = result[row.model, fault.cls]
+                    counts[row.verdict] += 1
+                    if row.verdict == "detected":
+                        samples.append(delay_and_lead(fault, row.alarm))
+            start, end = max(since, between[0]), between[1]
+            for stream in asset.streams:
+                counts, _ = result[stream.model, stream.cls]
+                counts["false_alarms"] += sum(false_pieces(a, start, end) for a in stream.alarms)
+                for key, spans in stream.times.items():
+                    counts[key] += length(both(spans, [(start, end)]))
+        return dict(result)
+
+    def summary(self, window=None, between=ALWAYS):
+        tallies, models = self.tallies(window, between), {}
+        for model, keys in grouped(tallies, lambda key: key[0]).items():
+            classes = {cls: tallies[model, cls] for _, cls in keys}
+            by_class = {cls: self.figures({cls: classes[cls]}) for cls in classes}
+            models[model] = self.figures(classes) | {"classes": by_class}
+        return {"models": models}
+
+    def figures(self, classes):
+        total, samples, tn = Counter(), [], 0
+        loss = worst = loss_never = loss_always = 0
+        for cls, (counts, own_samples) in classes.items():
+            cost = class_settings(self.settings, cls)
+            healthy = counts["healthy_on"] + counts["healthy_off"]
+            fp, fn = counts["false_alarms"], sum(counts[reason] for reason in MISSED)
+            own_tn = max(0, floor(Fraction(healthy, self.sample) + Fraction(1, 2)) - fp)
+            loss += cost.miss * fn + cost.false_alarm * fp
+            worst += cost.miss * (counts["detected"] + fn) + cost.false_alarm * (fp + own_tn)
+            loss_never += cost.miss * (counts["detected"] + fn)
+            loss_always += cost.false_alarm * (fp + own_tn)
+            total, samples, tn = total + counts, samples + own_samples, tn + own_tn
+
+        missed = {reason: total[reason] for reason in MISSED}
+        times = [total[key] for key in ("faulty_on", "faulty_off", "healthy_on", "healthy_off")]
+        losses = {"score": loss, "score_never": loss_never, "score_always": loss_always}
+        return {
+            "events": matrix(total["detected"], sum(missed.values()), total["false_alarms"], tn)
+            | {verdict: total[verdict] for verdict in ("pending", "excluded", "unwatched")},
+            "seconds": matrix(*(time / SECOND for time in times)),
+            "missed": missed,
+            "false_alarms_per_hour": ratio(total["false_alarms"], sum(times[2:]) / UNITS["h"]),
+            "coverage": ratio(total["covered"], total["elapsed"]),
+            "delay": quantiles([delay / SECOND for delay, _ in samples]),
+            "lead": quantiles([lead / SECOND for _, lead in samples]),
+            "cost": {"loss": loss} | {k: ratio(worst - lost, worst) for k, lost in losses.items()},
+        }
+
+
+def judges(stream, fault):
+    return stream.cls in ("any", fault.cls)
+
+
+def delay_and_lead(fault, alarm):
+    lead = min(max(0, fault.onset - alarm.raised), fault.match.early)
+    return max(0, alarm.raised - fault.onset), lead
+
+
+def parts_of_delay(fault, alarm):
+    """Window, confirmation, transport and inference, if frames confirmed the alarm."""
+    if not alarm.run:
+        return None, None, None, None
+    first, last = alarm.run[0], alarm.run[-1]
+    received = last.t if last.received is None else min(last.received, alarm.raised)
+    return first.t - fault.onset, last.t - first.t, received - last.t, alarm.raised - received
+
+
+def false_pieces(alarm, start=-inf, end=inf):
+    """How many of an alarm's FPs start in [start, end)."""
+
+    def before(starts, t):
+        return len(range(starts.start, max(starts.start, min(starts.stop, t)), starts.step))
+
+    return sum(max(0, before(starts, end) - before(starts, start)) for starts in alarm.pieces)
+
+
+def ratio(numerator, denominator):
+    return numerator / denominator if denominator else None
+
+
+def matrix(tp, fn, fp, tn):
+    return {"tp": tp, "fn": fn, "fp": fp, "tn": tn} | {
+        "accuracy": ratio(tp + tn, tp + fn + fp + tn),
+        "recall": ratio(tp, tp + fn),
+        "precision": ratio(tp, tp + fp),
+        "f1": ratio(2 * tp, 2 * tp + fp + fn),
+        "fpr": ratio(fp, fp + tn),
+        "fnr": ratio(fn, tp + fn),
+    }
+
+
+def quantiles(samples):
+    shares = {"median": 0.5, "p95": 0.95, "p99": 0.99, "max": 1}
+    values = {k: float(np.quantile(samples, q)) if samples else None for k, q in shares.items()}
+    return {"count": len(samples)} | values
