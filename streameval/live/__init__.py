@@ -1,0 +1,1 @@
+"""The sidecar: sockets in, Prometheus out."""
