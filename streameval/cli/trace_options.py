@@ -1,0 +1,101 @@
+"""The flags that say which files to read, and how."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from streameval.errors import StreamevalError, shown
+
+if TYPE_CHECKING:
+    from streameval.traces.inputs import Inputs
+
+Paths = Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, json_list=False)]
+Texts = Annotated[tuple[str, ...], Parameter(json_list=False)]
+_PLAIN = (
+    *("from_name", "timezone", "date_order", "time_unit", "repeated_hour"),
+    *("encoding", "separator", "decimal", "header_row", "skip_bad_rows"),
+)
+
+
+@Parameter(name="*", group="Files")
+@dataclass(frozen=True, kw_only=True)
+class TraceOptions:
+    faults: Paths = ()
+    "A file, folder or glob of ground truth. May be repeated."
+    alarms: Paths = ()
+    "The same, of alarms that a device has confirmed."
+    exclusions: Paths = ()
+    "The same, of time that is not scored."
+    column: Texts = ()
+    "KEY=COLUMN, as in t=row, score=p or t=Date+Time. KEY= reads no column for that key."
+    score_column: Texts = ()
+    "COLUMN or MODEL=COLUMN, once for each model of a wide table."
+    where: Texts = ()
+    "COLUMN=VALUE keeps only such rows; COLUMN!=VALUE leaves them out."
+    alias: Texts = ()
+    "NAME=ASSET: a file's name for an asset, and the name to use."
+    fill: Texts = ()
+    "KEY=NAME: the asset, model or class of rows that name none."
+    from_name: str | None = None
+    "Take names from the file's name, as in '{model}_{asset}.csv'."
+    timezone: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    "The zone of times that have none, such as Europe/Berlin or +08:00. Default UTC."
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    "Whether 03/04/2026 is in April (dmy) or in March (mdy)."
+    time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
+    "What a number in a time column counts. Default: going by its size."
+    repeated_hour: Literal["first", "second"] | None = None
+    "Which is meant by a time that occurs twice, when summer time ends."
+    encoding: str | None = None
+    "The encoding of text files. Default: UTF-8, UTF-16, GBK or cp1252, as found."
+    separator: str | None = None
+    "The character between cells, or tab, or space. Default: as found."
+    decimal: Literal[".", ","] | None = None
+    "The decimal mark, where 1,234 could be read in two ways."
+    header_row: int | None = None
+    "The line or sheet row that names the columns. Default: as found."
+    sheet: Texts = ()
+    "A sheet of a workbook to read, or * for all. May be repeated."
+    skip_bad_rows: bool = False
+    "Count and list unreadable rows, instead of stopping at the first."
+
+    def inputs(self, traces: Iterable[str | os.PathLike[str]] = ()) -> "Inputs":
+        from streameval.traces.inputs import Inputs
+        from streameval.traces.options import read_options
+
+        table: dict[str, Any] = {k: v for k in _PLAIN if (v := getattr(self, k)) is not None}
+        tests = _grouped(self.where, "--where", "Status=Stop")
+        scores = (text if "=" in text else f"{text}={text}" for text in self.score_column)
+        table |= {
+            "columns": _grouped(self.column, "--column", "t=timestamp"),
+            "scores": dict(_pairs(scores, "--score-column", "cnn=score_1")),
+            "where": {column: cells for column, cells in tests.items() if column[-1] != "!"},
+            "where_not": {
+                column[:-1]: cells for column, cells in tests.items() if column[-1] == "!"
+            },
+            "aliases": dict(_pairs(self.alias, "--alias", "p-07=P-07")),
+            "fill": dict(_pairs(self.fill, "--fill", "asset=P-07")),
+            "sheets": self.sheet,
+        }
+        paths = tuple(map(os.fspath, traces))
+        return Inputs(paths, self.faults, self.alarms, self.exclusions, read_options(table))
+
+
+def _pairs(texts: Iterable[str], flag: str, example: str) -> list[tuple[str, str]]:
+    pairs = []
+    for text in texts:
+        key, equals, value = text.partition("=")
+        if not key or not equals:
+            raise StreamevalError(f"{flag} {shown(text)}: write it like {flag} {example}")
+        pairs.append((key, value))
+    return pairs
+
+
+def _grouped(texts: Iterable[str], flag: str, example: str) -> dict[str, tuple[str, ...]]:
+    groups: dict[str, tuple[str, ...]] = {}
+    for key, value in _pairs(texts, flag, example):
+        groups[key] = (*groups.get(key, ()), value)
+    return groups

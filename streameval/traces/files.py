@@ -1,0 +1,86 @@
+"""The bytes of a file: local or behind a URI, plain or compressed."""
+
+import bz2
+import gzip
+import importlib.util
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from streameval.errors import StreamevalError, require_extra
+from streameval.traces.source import Source
+
+COMPRESSED_ENDINGS = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
+_COMPRESSIONS = {
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"),
+    "bzip2": re.compile(rb"BZh[1-9]1AY&SY"),
+    "xz": re.compile(rb"\xfd7zXZ\x00"),
+}
+
+
+def is_uri(path: str) -> bool:
+    return re.match(r"[A-Za-z][\w+.-]+://", path) is not None
+
+
+def has_arrow() -> bool:
+    return importlib.util.find_spec("pyarrow") is not None
+
+
+def filesystem(uri: str) -> tuple[Any, str]:
+    """The pyarrow filesystem of a URI, and the path inside it."""
+    require_extra("files", f"Reading {uri}", "pyarrow")
+    from pyarrow import ArrowException, fs
+
+    try:
+        system, path = fs.FileSystem.from_uri(uri)
+    except (ArrowException, OSError, ValueError, ImportError) as error:
+        raise StreamevalError(f"{uri}: {error}") from None
+    return system, path
+
+
+def open_stored(path: str) -> IO[bytes]:
+    """The file as it is stored. It can seek."""
+    if not is_uri(path):
+        return open(path, "rb")
+    system, inner = filesystem(path)
+    stream: IO[bytes] = system.open_input_file(inner)
+    return stream
+
+
+class OpenFile:
+    """`stream` gives the content, decompressed."""
+
+    def __init__(self, source: Source, stack: ExitStack) -> None:
+        self.stored = stack.enter_context(open_stored(source.path))
+        head = self.stored.read(10)
+        self.stored.seek(0)
+        found = (name for name, magic in _COMPRESSIONS.items() if magic.match(head))
+        self.compression = next(found, None)
+        self.stream = self.stored
+        if self.compression is not None:
+            self.stream = stack.enter_context(_decompressed(self.stored, self.compression, source))
+
+
+def _decompressed(stored: IO[bytes], compression: str, source: Source) -> Any:
+    if compression != "zstd":
+        return {"gzip": gzip.open, "bzip2": bz2.open, "xz": lzma.open}[compression](stored)  # type: ignore[operator]
+    require_extra("files", f"Reading {source.name}", "pyarrow")
+    import pyarrow as pa
+
+    return io.BufferedReader(pa.CompressedInputStream(stored, "zstd"))
+
+
+@contextmanager
+def open_file(source: Source) -> Iterator[OpenFile]:
+    """Open a source. While it is open, a failure to read is reported under the file's name."""
+    try:
+        with ExitStack() as stack:
+            yield OpenFile(source, stack)
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
+        raise StreamevalError(f"{source.name}: {cause}") from None

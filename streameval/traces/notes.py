@@ -1,0 +1,110 @@
+"""What must be said to the user about the reading: assumptions, and rows that were left out."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+LISTED_ROWS = 100
+_LISTED_NAMES = 10
+
+
+@dataclass
+class ReadNotes:
+    """Filled by `read`. A second pass over the same files needs notes of its own."""
+
+    bytes_read: int = 0  # of the files as stored, so it ends at the sum of their sizes
+    rejected: Counter[str] = field(default_factory=Counter)  # skipped rows, by reason
+    bad_rows: list[str] = field(default_factory=list)  # the first of them
+    said: dict[str, dict[str, None]] = field(default_factory=dict)  # each remark's files
+    counts: Counter[str] = field(default_factory=Counter)  # the {n} of a remark
+    facts: dict[str, dict[str, str]] = field(default_factory=dict)  # by file, for `inspect`
+    assets: dict[str, str] = field(default_factory=dict)  # the first file with each
+    nameless: dict[str, None] = field(default_factory=dict)  # frame tables that name no stream
+
+    @property
+    def skipped(self) -> int:
+        return self.rejected.total()
+
+    def say(self, file: str, remark: str) -> None:
+        """A remark is shown once, however many files it is true of."""
+        self.said.setdefault(remark, {})[file] = None
+
+    def count(self, file: str, remark: str, n: int) -> None:
+        """A remark that ends with a number, summed over batches and files."""
+        if n:
+            self.say(file, remark)
+            self.counts[remark] += int(n)
+
+    def fact(self, file: str, topic: str, text: str) -> None:
+        self.facts.setdefault(file, {})[topic] = text
+
+    def skip(self, reason: str, message: str) -> None:
+        self.rejected[reason] += 1
+        if len(self.bad_rows) < LISTED_ROWS:
+            self.bad_rows.append(message)
+
+    def merge(self, other: "ReadNotes") -> None:
+        """Add the notes on other files to these."""
+        self.bytes_read += other.bytes_read
+        self.rejected += other.rejected
+        self.bad_rows = (self.bad_rows + other.bad_rows)[:LISTED_ROWS]
+        for remark, files in other.said.items():
+            self.said.setdefault(remark, {}).update(files)
+        self.counts += other.counts
+        self.facts |= other.facts
+        self.assets |= {
+            name: file for name, file in other.assets.items() if name not in self.assets
+        }
+        self.nameless |= other.nameless
+
+    def lines(self) -> list[str]:
+        """Everything to tell the user, as plain text."""
+        lines = []
+        for remark, files in self.said.items():
+            count = f": {self.counts[remark]:,}" if remark in self.counts else ""
+            lines.append(f"{_some(list(files))}: {remark}{count}")
+        if len(self.nameless) > 1:
+            lines.append(
+                f"{_some(list(self.nameless))}: no asset or model is named, so these files are "
+                "one stream; if each is an asset, add --from-name '{asset}'"
+            )
+        lines += self._near_matches()
+        if self.skipped:
+            listed = len(self.bad_rows)
+            some = f" (the first {listed} follow)" if listed < self.skipped else ""
+            lines.append(f"bad rows skipped: {self.skipped:,}{some}")
+            lines += [f"skipped {row}" for row in self.bad_rows]
+        return [printable(line) for line in lines]
+
+    def _near_matches(self) -> list[str]:
+        alike = defaultdict(list)
+        for name in self.assets:
+            alike[_skeleton(name)].append(name)
+        groups = [names for names in alike.values() if len(names) > 1]
+        lines = [
+            "asset names nearly match, and count as different assets: "
+            + ", ".join(f"{name!r} in {self.assets[name]}" for name in names[:_LISTED_NAMES])
+            + f"; if they are one, add --alias {f'{names[1]}={names[0]}'!r}"
+            for names in groups[:_LISTED_NAMES]
+        ]
+        if len(groups) > _LISTED_NAMES:
+            lines.append(f"{len(groups) - _LISTED_NAMES} more groups of asset names nearly match")
+        return lines
+
+
+def printable(text: str) -> str:
+    """Text from a file, without the characters that a terminal would act on."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
+def _skeleton(name: str) -> tuple[str, ...]:
+    """A name without its letter case, accents, punctuation and leading zeros."""
+    plain = unicodedata.normalize("NFKD", name.casefold())
+    letters = "".join(char for char in plain if not unicodedata.combining(char))
+    words = re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", letters)
+    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", words)) or (name,)
+
+
+def _some(files: list[str]) -> str:
+    return ", ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1} more files"

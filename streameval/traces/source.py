@@ -1,0 +1,22 @@
+"""One file to read, with all that was said about it."""
+
+from msgspec import Struct
+
+from streameval.traces.options import ReadOptions
+
+STDIN = "standard input"
+
+
+class Source(Struct, frozen=True, eq=False, kw_only=True):
+    path: str  # a local path or a URI; for a pipe, the copy that can be read twice
+    name: str  # what messages call it
+    size: int
+    kind: str = "frame"  # the type of rows that have no `type`
+    options: ReadOptions = ReadOptions()
+    is_state: bool = False  # a sidecar's state folder
+    block: str | None = None  # the [sources.NAME] that applies
+    required: tuple[str, ...] = ()  # the columns that the block names
+    remarks: tuple[str, ...] = ()  # for the user, from the search for files
+    # A span may start in one file of a journal and end in another, so the first reads them all.
+    continued_in: tuple["Source", ...] = ()
+    is_continuation: bool = False
