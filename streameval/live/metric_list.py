@@ -1,0 +1,91 @@
+"""Every metric that a sidecar exports. Names and labels are frozen: only ever add to them."""
+
+from typing import Literal, NamedTuple
+
+PREFIX = "streameval_"
+# Seconds. Every sidecar has the same bounds, or a fleet's buckets could not be summed.
+DELAY_BUCKETS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 120.0, 600.0, 3600.0, 21600.0, 86400.0)
+
+
+class Metric(NamedTuple):
+    kind: Literal["gauge", "counter", "gaugehistogram", "info"]
+    labels: tuple[str, ...]
+    help: str
+
+
+def _gauge(labels: str, help: str) -> Metric:
+    return Metric("gauge", tuple(labels.split()), help)
+
+
+def _counter(labels: str, help: str) -> Metric:
+    return Metric("counter", tuple(labels.split()), help)
+
+
+_ROLLING = "model window"
+_LEVELS = "model window level"
+_BY_CLASS = "model window class"
+
+# By the name of the series, less PREFIX.
+METRICS = {
+    # A model's figures
+    "recall_ratio": _gauge(_LEVELS, "TP / (TP + FN)."),
+    "precision_ratio": _gauge(_LEVELS, "TP / (TP + FP)."),
+    "f1_ratio": _gauge(_LEVELS, "2TP / (2TP + FP + FN)."),
+    "false_positive_ratio": _gauge(_LEVELS, "FP / (FP + TN)."),
+    "false_alarms_per_hour": _gauge(_ROLLING, "False pieces for each healthy hour."),
+    "delay_median_seconds": _gauge(_ROLLING, "Exact median of the detections' delays."),
+    "delay_p95_seconds": _gauge(_ROLLING, "Exact 95th percentile of the detections' delays."),
+    "cost_score": _gauge(_ROLLING, "1 - loss / worst loss."),
+    "cost_score_never": _gauge(_ROLLING, "The cost score of a model that never alarms."),
+    "coverage_ratio": _gauge(_ROLLING, "Covered time over elapsed time."),
+    # What a fleet's figures are summed from
+    "true_positives": _gauge(_ROLLING, "Faults detected."),
+    "false_negatives": _gauge(_ROLLING, "Faults missed."),
+    "false_positives": _gauge(_ROLLING, "False pieces of alarms."),
+    "healthy_seconds": _gauge(_ROLLING, "Observed time that nothing excuses."),
+    "delay_seconds_bucket": Metric(
+        "gaugehistogram", ("model", "window", "le"), "Detections by delay. Never use rate()."
+    ),
+    "sample_seconds": _gauge("", "Healthy running that counts as one negative."),
+    # By class
+    "class_recall_ratio": _gauge(_BY_CLASS, "Event recall on the faults of one class."),
+    "class_true_positives": _gauge(_BY_CLASS, "Faults of one class detected."),
+    "class_false_negatives": _gauge(_BY_CLASS, "Faults of one class missed."),
+    "class_false_positives": _gauge(_BY_CLASS, "False pieces of the streams of one class."),
+    "class_healthy_seconds": _gauge(_BY_CLASS, "Healthy time of the streams of one class."),
+    "class_miss_cost": _gauge("class", "The cost of a missed fault."),
+    "class_false_alarm_cost": _gauge("class", "The cost of a false piece."),
+    # Verdicts
+    "verdicts_given_total": _counter("model verdict", "Verdicts given."),
+    "verdicts_withdrawn_total": _counter("model verdict", "Verdicts that later truth undid."),
+    "missed_faults": _gauge("model reason", "Faults missed since the start, by reason."),
+    "unjudged_faults": _gauge("model verdict", "Faults that are pending, unwatched or excluded."),
+    "warnings": _gauge("model code", "Standing warnings that a figure may mislead."),
+    # What needs no labels
+    "alarms_raised_total": _counter("model", "Alarms raised, true or false."),
+    "asset_alarm_on": _gauge("asset model", "1 while an alarm of the model is on."),
+    "asset_model_silent": _gauge("asset model", "1 while a stream on duty sends nothing."),
+    "asset_gaps": _gauge("asset", "Steps longer than max_gap so far, over all streams."),
+    "asset_judged_until_timestamp_seconds": _gauge("asset", "The time up to which verdicts reach."),
+    "asset_clock_offset_seconds": _gauge("asset", "The asset's time less the sidecar's."),
+    # The sidecar's own health
+    "build_info": Metric("info", ("version", "kernels"), "The version, and how kernels run."),
+    "start_time_seconds": _gauge("", "When the sidecar started."),
+    "ready": _gauge("", "1 while /readyz answers 200."),
+    "messages_total": _counter("", "Messages received."),
+    "duplicate_messages_total": _counter("", "Messages that were resent and dropped."),
+    "sequence_gaps_total": _counter("", "Messages that their producers gave up."),
+    "records_total": _counter("type", "Records accepted. Each frame of a batch counts."),
+    "records_rejected_total": _counter("reason", "Records and messages refused."),
+    "records_past_horizon_total": _counter("", "Truth too old to revise the live figures."),
+    "duplicate_frames_total": _counter("", "Frames at the same time as another of their stream."),
+    "late_frames_total": _counter("", "Frames that came more than lateness behind."),
+    "evicted_total": _counter("", "History frozen before the horizon to stay within a limit."),
+    "clock_steps_total": _counter("", "Lasting steps of a device's clock."),
+    "label_age_seconds": _gauge("", "Time since the last label came, or since the start."),
+    "journal_bytes": _gauge("", "The size of the state folder."),
+    "disk_full": _gauge("", "1 while the journal cannot be written."),
+    "source_up": _gauge("source", "1 while the MQTT broker or the labels file can be read."),
+    "settings_ok": _gauge("", "0 while the last reload found settings that cannot be used."),
+    "series_dropped": _gauge("", "Series left out of this scrape to stay within max_series."),
+}
