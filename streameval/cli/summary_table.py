@@ -1,0 +1,168 @@
+"""The summary for a terminal. A model takes a row, so any number of them fit 80 columns."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from streameval.times import SECOND, format_duration
+from streameval.traces.notes import printable
+
+Block = Mapping[str, Any]  # of one model, or of one class of it
+_RATIOS = {
+    **{"recall": "recall", "precision": "precision", "F1": "f1"},
+    **{"FPR": "fpr", "FNR": "fnr", "accuracy": "accuracy"},
+}
+_UNDEFINED = "-"
+
+
+def summary_table(
+    summary: Mapping[str, Any],
+    *,
+    sample: int | None = None,
+    operating_points: Mapping[str, str] | None = None,
+    unjudged: Sequence[str] = (),
+) -> RenderableType:
+    """`operating_points` has a text for each model; `unjudged` says why faults were not judged."""
+    models: Mapping[str, Block] = summary["models"]
+    if not models:
+        return Text("No model has sent a frame, an alarm or a heartbeat.")
+    negative = "" if sample is None else f"one negative is {format_duration(sample)} (sample)"
+    sections = [
+        _models(models, operating_points) if operating_points else None,
+        _section("Events", negative, models, _counts),
+        _section("Event ratios", negative, models, lambda block: _ratios(block["events"])),
+        _section("Time ratios", "each second counts", models, lambda b: _ratios(b["seconds"])),
+        _section("Delay", "from onset to alarm, over the faults detected", models, _delay),
+        _section("Cost score", "1 is best; it should beat both baselines", models, _cost),
+        _not_detected(models, unjudged),
+    ]
+    spaced = [part for section in sections if section for part in (Text(), section)]
+    return Group(*spaced[1:])
+
+
+def _rows(models: Mapping[str, Block]) -> Iterator[tuple[Text, Block]]:
+    for name, block in models.items():
+        yield Text(printable(name), "cyan"), block
+        if len(classes := block.get("classes", {})) > 1:
+            for cls, inner in classes.items():
+                yield Text(f"  {printable(cls)}", "dim"), inner
+
+
+def _table() -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), header_style="none")
+    table.add_column("model", overflow="fold")
+    return table
+
+
+def _titled(title: str, remark: str, *body: RenderableType) -> RenderableType:
+    return Group(Text.assemble((title, "bold"), (f"  {remark}" if remark else "", "dim")), *body)
+
+
+def _section(
+    title: str,
+    remark: str,
+    models: Mapping[str, Block],
+    cells: Callable[[Block], Mapping[str, str | Text]],
+) -> RenderableType:
+    table = _table()
+    for number, (name, block) in enumerate(_rows(models)):
+        row = cells(block)
+        for heading in () if number else row:
+            table.add_column(heading, justify="right", no_wrap=True, min_width=7)
+        table.add_row(name, *row.values())
+    return _titled(title, remark, table)
+
+
+def _models(models: Mapping[str, Block], points: Mapping[str, str]) -> RenderableType:
+    table = _table()
+    table.add_column("coverage", justify="right", no_wrap=True)
+    table.add_column("alarms on", overflow="fold")
+    for name, block in models.items():
+        point = Text(printable(points.get(name, "")))
+        table.add_row(Text(printable(name), "cyan"), _percent(block["coverage"]), point)
+    return _titled("Operating point", "", table)
+
+
+def _counts(block: Block) -> dict[str, str]:
+    events = block["events"]
+    return {
+        "TP\ndetected": f"{events['tp']:,}",
+        "FN\nmissed": f"{events['fn']:,}",
+        "FP\nfalse alarms": f"{events['fp']:,}",
+        "TN\nquiet": f"{events['tn']:,}",
+        "FP\nper hour": _number(block["false_alarms_per_hour"]),
+    }
+
+
+def _ratios(matrix: Block) -> dict[str, str]:
+    return {heading: _percent(matrix[key]) for heading, key in _RATIOS.items()}
+
+
+def _delay(block: Block) -> dict[str, str]:
+    delay = block["delay"]
+    seconds = {"median": delay["median"], "P95": delay["p95"], "max": delay["max"]}
+    seconds["median lead"] = block["lead"]["median"]
+    return {
+        heading: _UNDEFINED if value is None else format_duration(value * SECOND)
+        for heading, value in seconds.items()
+    }
+
+
+def _cost(block: Block) -> dict[str, str | Text]:
+    cost = block["cost"]
+    score, never, always = cost["score"], cost["score_never"], cost["score_always"]
+    beaten = score is not None and score < max(never, always)
+    return {
+        "score": Text(_score(score), "bold red" if beaten else "bold"),
+        "never alarms": _score(never),
+        "always alarms": _score(always),
+        "loss": f"{cost['loss']:,.10g}",
+    }
+
+
+def _not_detected(models: Mapping[str, Block], unjudged: Sequence[str]) -> RenderableType | None:
+    def counts(block: Block) -> dict[str, int]:
+        missed, events = block["missed"], block["events"]
+        return {
+            **{f"missed\n{key.replace('_', ' ')}": count for key, count in missed.items()},
+            **{key: events[key] for key in ("pending", "unwatched", "excluded")},
+        }
+
+    if not any(any(counts(block).values()) for block in models.values()):
+        return None
+    table = _section(
+        "Faults not detected",
+        "only those missed count against a model",
+        models,
+        lambda block: {heading: f"{count:,}" for heading, count in counts(block).items()},
+    )
+    reasons = Table.grid(padding=(0, 0, 0, 1), pad_edge=True)
+    reasons.add_column(overflow="fold")
+    for line in unjudged:
+        reasons.add_row(Text(printable(line)))
+    return Group(table, Text(), reasons) if unjudged else table
+
+
+def _percent(value: float | None) -> str:
+    """Never 0% or 100% unless it is exactly so."""
+    if value is None:
+        return _UNDEFINED
+    if value in (0, 1):
+        return f"{value:.0%}"
+    if value < 0.000005:
+        return "<0.001%"
+    if value >= 0.99995:
+        return ">99.99%"
+    return f"{value:.{3 if value < 0.001 else 2 if value < 0.1 or value > 0.99 else 1}%}"
+
+
+def _score(value: float | None) -> str:
+    return _UNDEFINED if value is None else f"{value:.5f}"
+
+
+def _number(value: float | None) -> str:
+    return _UNDEFINED if value is None else f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"

@@ -1,0 +1,83 @@
+"""Feeds records to an engine: as they come while that is exact, else sorted.
+
+Most traces are in time order within each stream, and need one pass and no disk. The engine
+counts whatever comes too late for it, so the first such record sends us to the sorted path.
+"""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+
+from streameval.core.engine import Engine
+from streameval.core.label_runs import LabelRuns
+from streameval.records import FrameBatch, Record
+from streameval.settings import Settings
+from streameval.traces.batches import weight
+from streameval.traces.ordering import SortedTrace
+from streameval.traces.progress import progress_bar
+
+_CHECK_EVERY = 500_000  # rows
+
+Reader = Callable[[], Generator[Record, None, None]]  # each call reads the trace from its start
+
+
+class Feeder:
+    """Takes records as they come. It can be pickled between two calls."""
+
+    def __init__(self, settings: Settings, live: bool = False) -> None:
+        self._engine, self._runs = Engine(settings, live=live), LabelRuns(settings)
+
+    def add(self, records: Iterable[Record]) -> bool:
+        """False, perhaps before the last record, when they turn out to need sorting."""
+        unchecked = 0
+        for record in records:
+            self._engine.add(record)
+            if isinstance(record, FrameBatch) and record.label is not None:
+                self._runs.add(record)
+            unchecked += weight(record)
+            if unchecked >= _CHECK_EVERY:
+                if not self._in_order():
+                    return False
+                unchecked = 0
+        return self._in_order()
+
+    def finish(self) -> Engine | None:
+        """None when the records need sorting."""
+        for fault in self._runs.faults():
+            self._engine.add(fault)
+        return self._engine if self._in_order() else None
+
+    def _in_order(self) -> bool:
+        counts = self._engine.input_counts()
+        return not (counts.late or counts.past_horizon or self._runs.late)
+
+
+def feed(read: Reader, settings: Settings, *, live: bool = False, progress: bool = False) -> Engine:
+    """An engine that has had every record, with none left out as late.
+
+    With `live`, it judges the assets that a sidecar would.
+    """
+    engine = _feed_unsorted(read, Feeder(settings, live))
+    return engine or feed_sorted(read, Engine(settings, live=live), progress)
+
+
+def _feed_unsorted(read: Reader, feeder: Feeder) -> Engine | None:
+    with closing(read()) as records:
+        return feeder.finish() if feeder.add(records) else None
+
+
+def feed_sorted(read: Reader, engine: Engine, progress: bool = False) -> Engine:
+    done = 0
+    with (
+        closing(read()) as records,
+        SortedTrace(records, engine.settings) as trace,
+        progress_bar("Sorting", trace.frames.rows, progress) as show,
+    ):
+        for record in trace.others:
+            engine.add(record)
+        for batch in trace.frames.batches():
+            engine.add(batch)
+            done += len(batch.t)
+            show(done)
+        for heartbeat in trace.heartbeats():
+            engine.add(heartbeat)
+    return engine
