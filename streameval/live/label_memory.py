@@ -1,0 +1,88 @@
+"""What a label file has sent, kept across restarts: a row can vanish while the sidecar is down."""
+
+import os
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import msgpack
+
+from streameval.errors import StreamevalError
+from streameval.records import (
+    Exclusion,
+    Fault,
+    Labelled,
+    Regime,
+    Retire,
+    Span,
+    parse_record,
+    to_map,
+)
+
+Row = Fault | Exclusion | Labelled | Regime | Retire
+FILE_NAME = "label-file.msgpack"
+FORMAT = 1
+
+
+class LabelMemory:
+    """Changes are written down before they are sent. Sending one twice does no harm."""
+
+    def __init__(self, state_dir: Path | None) -> None:
+        self.rows: dict[Hashable, Row] = {}  # as last sent, retractions too
+        self.unstored: list[Row] = []
+        self.size = 0  # of the file, when it was last taken whole
+        self._path = None if state_dir is None else Path(state_dir, FILE_NAME)
+
+    @staticmethod
+    def identity(row: Row) -> Hashable:
+        """Rule 3 for faults and exclusions. The others cannot be amended."""
+        if not isinstance(row, Fault | Exclusion):
+            return row
+        return type(row), row.asset, row.id or (getattr(row, "cls", None), row.t)
+
+    def is_new(self, key: Hashable, row: Row) -> bool:
+        """It adds a fault or an exclusion, and changes none."""
+        before = self.rows.get(key)
+        stands = isinstance(before, Span) and not before.retracted
+        return isinstance(row, Span) and not stands
+
+    def load(self) -> bool:
+        """False if nothing was kept."""
+        if self._path is None or not self._path.exists():
+            return False
+        try:
+            kept = msgpack.unpackb(self._path.read_bytes())
+            if kept["format"] != FORMAT:
+                raise ValueError(f"it has format {kept['format']}")
+            rows: list[Any] = [parse_record(raw) for raw in kept["rows"] + kept["unstored"]]
+            self.size, self.unstored = kept["size"], rows[len(kept["rows"]) :]
+        except (ValueError, KeyError, TypeError) as error:
+            raise StreamevalError(
+                f"{self._path} cannot be read ({error}). Delete it to go on; rows that have "
+                "left the label file since the last run will then not be retracted"
+            ) from None
+        self.rows = {self.identity(row): row for row in rows}
+        return True
+
+    def note(self, changes: dict[Hashable, Row], size: int) -> None:
+        # A `labelled` mark goes last: it speaks for the rows before it.
+        ordered = sorted(changes.values(), key=lambda row: isinstance(row, Labelled))
+        rows, unstored = self.rows | changes, self.unstored + ordered
+        if changes or size != self.size:
+            self._write(rows, unstored, size)
+        self.rows, self.unstored, self.size = rows, unstored, size
+
+    def confirm(self) -> None:
+        self._write(self.rows, [], self.size)
+        self.unstored = []
+
+    def _write(self, rows: dict[Hashable, Row], unstored: list[Row], size: int) -> None:
+        if self._path is None:
+            return
+        kept = {"rows": list(map(to_map, rows.values())), "unstored": list(map(to_map, unstored))}
+        temporary = self._path.with_name(f"{FILE_NAME}.tmp")
+        with temporary.open("wb") as file:
+            file.write(msgpack.packb(kept | {"format": FORMAT, "size": size}))
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(self._path)

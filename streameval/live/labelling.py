@@ -1,0 +1,116 @@
+"""Changes ground truth on running sidecars, which it asks for the record that stands."""
+
+import socket
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import msgpack
+import zmq
+from msgspec import structs
+
+from streameval.client.connection import Connection, Keys
+from streameval.errors import StreamevalError, shown
+from streameval.records import (
+    EVERY_ASSET,
+    TYPE_NAMES,
+    Exclusion,
+    Fault,
+    Record,
+    parse_record,
+    to_map,
+)
+
+Label = Fault | Exclusion
+T = TypeVar("T")
+
+
+class Fleet:
+    """Sidecars that all get each label. One that fails is noted in `failed`, and then left out."""
+
+    def __init__(self, endpoints: Sequence[str], keys: Keys | None, timeout: float) -> None:
+        self.endpoints = list(dict.fromkeys(endpoints))
+        self.failed: dict[str, str] = {}
+        self.watched: bool | None = None  # whether any of them judges the asset last asked about
+        self._keys, self._timeout = keys, timeout
+
+    def standing(self, asset: str, kind: str, name: str) -> Label | None:
+        """The highest revision that any of them holds. It may be a retraction."""
+        replies = self._each(lambda link: self._ask(link, asset, kind, name))
+        if not replies:
+            raise self.failure()
+        self.watched = asset == EVERY_ASSET or any(r.get("watched", True) for r in replies)
+        found = [parse_record(reply["standing"]) for reply in replies if reply["standing"]]
+        labels = [record for record in found if isinstance(record, Label)]
+        return max(labels, key=lambda label: label.rev, default=None)
+
+    def find(self, asset: str, name: str, kinds: Sequence[str]) -> Label:
+        found = [label for kind in kinds if (label := self.standing(asset, kind, name))]
+        found = [label for label in found if not label.retracted] or found[:1]
+        if len(found) > 1:
+            raise StreamevalError(f"a fault and an exclusion have id {shown(name)}; give --type")
+        if not found:
+            unheard = f"\n{self.failure()}" if self.failed else ""
+            raise StreamevalError(f"asset {shown(asset)} has no label {shown(name)}{unheard}")
+        return found[0]
+
+    def send(self, record: Record) -> int:
+        """Returns the number of sidecars that have stored it."""
+        return len(self._each(lambda link: self._store(link, record)))
+
+    def failure(self) -> StreamevalError:
+        return StreamevalError("\n".join(f"{at}: {why}" for at, why in self.failed.items()))
+
+    def _each(self, work: Callable[[Connection], T]) -> list[T]:
+        def visit(endpoint: str) -> list[T]:
+            try:
+                link = Connection(endpoint, zmq.DEALER, self._keys)
+                try:
+                    return [work(link)]
+                finally:
+                    link.close()
+            except StreamevalError as error:
+                self.failed[endpoint] = str(error)
+                return []
+
+        with ThreadPoolExecutor(32) as pool:
+            visits = pool.map(visit, [at for at in self.endpoints if at not in self.failed])
+            return [result for results in visits for result in results]
+
+    def _ask(self, link: Connection, asset: str, kind: str, name: str) -> dict[str, Any]:
+        reply = self._request(link, {"ask": "standing"}, {"type": kind, "asset": asset, "id": name})
+        if "standing" not in reply:
+            raise StreamevalError(f"it did not understand the question: {reply.get('error')}")
+        return reply
+
+    def _store(self, link: Connection, record: Record) -> None:
+        header = {"producer": f"label@{socket.gethostname()}", "boot": uuid.uuid4().hex, "seq": 1}
+        reply = self._request(link, header, to_map(record))
+        if "error" in reply:
+            raise StreamevalError(f"not stored: {reply['error']}")
+        if reply.get("rejected"):
+            raise StreamevalError(f"rejected: {'; '.join(reply.get('errors', ()))}")
+        if isinstance(record, Label) and record.id is not None:
+            now = self._ask(link, record.asset, TYPE_NAMES[type(record)], record.id)["standing"]
+            if now is None or parse_record(now) != record:
+                raise StreamevalError(
+                    "stored, but not in the live figures: it is past the sidecar's `horizon`, "
+                    "or a higher revision came meanwhile"
+                )
+
+    def _request(self, link: Connection, header: object, payload: object) -> dict[str, Any]:
+        deadline, sent = time.monotonic() + self._timeout, False
+        while time.monotonic() < deadline:
+            sent = link.up and (sent or link.send(msgpack.packb(header), msgpack.packb(payload)))
+            link.wait(0.05)
+            for reply in link.replies():
+                return dict(msgpack.unpackb(reply))
+        raise StreamevalError(f"{link.problem} (labels go to a sidecar's --bind-acked socket)")
+
+
+def revised(standing: Label, **changes: Any) -> Label:
+    """`standing` with the changes, as its next revision; itself if they change nothing."""
+    changed = structs.replace(standing, **changes)
+    return standing if changed == standing else structs.replace(changed, rev=standing.rev + 1)
