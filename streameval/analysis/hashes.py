@@ -3,20 +3,32 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from streameval.settings import Settings
+from streameval.traces.files import open_stored
+from streameval.traces.source import Source
 
 
 def sha256_of(path: str | os.PathLike[str]) -> str:
     """Of a file, what `sha256sum` prints. Of a folder, the hash of its files' hashes and names."""
-    path = Path(path)
-    if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
-        lines = (f"{sha256_of(file)}  {file.relative_to(path).as_posix()}\n" for file in files)
-        return hashlib.sha256(os.fsencode("".join(lines))).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    if os.path.isdir(path):
+        for file in sorted(file for file in Path(path).rglob("*") if file.is_file()):
+            with suppress(FileNotFoundError):  # a running sidecar replaces its files
+                name = file.relative_to(path).as_posix()
+                digest.update(os.fsencode(f"{sha256_of(file)}  {name}\n"))
+    else:
+        with open_stored(os.fspath(path)) as stream:
+            while chunk := stream.read(1 << 20):
+                digest.update(chunk)
+    return digest.hexdigest()
+
+
+def source_hashes(sources: Iterable[Source]) -> list[dict[str, str | int]]:
+    return [{"name": s.name, "bytes": s.size, "sha256": sha256_of(s.path)} for s in sources]
 
 
 def settings_sha256(settings: Settings) -> str:

@@ -3,15 +3,18 @@
 import functools
 import hashlib
 import io
+import json
 import math
+import os
 import re
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streameval import __version__
-from streameval.errors import require_extra
-from streameval.times import SECOND, format_duration
+from streameval.errors import StreamevalError, require_extra
+from streameval.times import SECOND, format_duration, format_time, parse_time
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -101,6 +104,14 @@ def percent(share: float | None) -> str:
     return f"{share:.{max(1, 1 - math.floor(math.log10(margin)))}%}"
 
 
+def score(value: float | None) -> str:
+    """Three decimals, or as many as show that it is not 1."""
+    if value is None:
+        return UNDEFINED
+    lack = abs(1 - value)
+    return f"{value:.{3 if lack < 1e-12 else max(3, 1 - math.floor(math.log10(lack)))}f}"
+
+
 def duration(seconds: float | None) -> str:
     """With `min` for minutes, and a space that does not break."""
     if seconds is None:
@@ -109,6 +120,43 @@ def duration(seconds: float | None) -> str:
         return "∞"
     amount, unit = re.findall(r"(.*\d)(\D+)", format_duration(seconds * SECOND))[0]
     return f"{number(float(amount))}\u00a0{'min' if unit == 'm' else unit}"
+
+
+def moment(text: str | None) -> str:
+    """An RFC 3339 time for people. One in 1970 is taken for seconds since the start of a run."""
+    if text is None:
+        return UNDEFINED
+    if text.startswith(("1969", "1970")):
+        return f"{parse_time(text) / SECOND:,.10g}\u00a0s"
+    return re.sub(r"(\.\d{3})\d+", r"\1", text).replace("T", " ").removesuffix("Z")
+
+
+def time_unit(seconds: float) -> tuple[str, float]:
+    """A unit for an axis that reaches `seconds`, and its size in seconds."""
+    units = (("d", 86400.0), ("h", 3600.0), ("min", 60.0), ("s", 1.0))
+    small = ("ms", 1e-3) if 0 < seconds < 1 else ("s", 1.0)
+    return next((unit for unit in units if seconds >= 3 * unit[1]), small)
+
+
+def short(name: str) -> str:
+    """A name that fits a chart's legend."""
+    return name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}"
+
+
+def json_text(data: object) -> str:
+    return json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False, default=str) + "\n"
+
+
+def make_folder(path: str | os.PathLike[str]) -> Path:
+    try:
+        Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise StreamevalError(f"--out {path}: cannot make this folder: {error.strerror}") from None
+    return Path(path)
+
+
+def save(path: Path, text: str) -> None:
+    path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 @functools.cache
@@ -123,6 +171,7 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "percent": percent, "duration": duration}
+    environment.filters |= {f.__name__: f for f in (number, percent, score, duration, moment)}
+    environment.filters["time"] = format_time
     environment.globals["version"] = __version__
     return environment
