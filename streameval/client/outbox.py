@@ -48,7 +48,7 @@ class Outbox:
         self._held = 0  # records in `_messages`
         self._seq = self._in_flight = self._overflows_seen = 0
         self._patience, self._resend_at = RESEND_AFTER, math.inf
-        self._logged_at = -math.inf
+        self._logged_at, self._stuck_at = -math.inf, time.monotonic() + LOG_EVERY
         self._progress = threading.Condition()
         self._bell, self._ringer = socket.socketpair()
         self._ringer.setblocking(False)
@@ -74,7 +74,8 @@ class Outbox:
                 lambda: self.delivered >= target or not self.buffered, timeout
             )
 
-    def close(self, timeout: float | None) -> None:
+    def close(self, timeout: float | None) -> bool:
+        """False if records were left undelivered."""
         started = time.monotonic()
         self.flush(timeout)
         self._linger = 60.0 if timeout is None else max(0, started + timeout - time.monotonic())
@@ -89,6 +90,7 @@ class Outbox:
         self.room = self._held = 0
         self._bell.close()
         self._ringer.close()
+        return not left
 
     def _ring(self) -> None:
         with contextlib.suppress(OSError):
@@ -107,9 +109,19 @@ class Outbox:
             if troubles != logged and time.monotonic() >= self._logged_at + LOG_EVERY:
                 logged, self._logged_at = troubles, time.monotonic()
                 self._log()
+            self._watch_for_outage()
         if (self.overflowed, self.unusable, self.rejected) != logged:
             self._log()
         self.connection.close(0 if self._acknowledged else self._linger)
+
+    def _watch_for_outage(self) -> None:
+        """Say so once, long before the buffer is full: the address or a key may be wrong."""
+        if not self.queue and not self._messages:
+            self._stuck_at = time.monotonic() + LOG_EVERY
+        elif time.monotonic() >= self._stuck_at:
+            self._stuck_at = math.inf
+            self.last_error = f"records are waiting: {self.connection.problem}"
+            self._log()
 
     def _log(self) -> None:
         log.warning(
@@ -193,6 +205,7 @@ class Outbox:
     def _deliver(self) -> None:
         with self._progress:
             records = self._messages.popleft().records
+            self._stuck_at = time.monotonic() + LOG_EVERY
             self.delivered += records
             self._held -= records
             self.room = self._capacity - self._held

@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, date, datetime
 from typing import Any
 
 import msgpack
@@ -23,17 +24,25 @@ def wire_time(value: Any, unit: int, key: str) -> int:
     if dtype is not None:
         kind = getattr(dtype, "kind", "")
         if kind == "M":
-            # Not through nanoseconds at once: numpy overflows silently.
-            value = value.item()
-            if value is None or isinstance(value, int):
-                return parse_time("NaT" if value is None else value, 1, key)
-            return parse_time(f"{value}Z" if hasattr(value, "hour") else f"{value}T00:00Z", 1, key)
+            return _datetime64(value, key)
         value = value.item()
         if isinstance(value, float) and dtype.itemsize < 8 and abs(value) >= 2**24:
             raise RecordError("bad_time", f"{key} is a float32, which cannot hold an epoch time")
     if type(value) is int and abs(value * unit) <= MAX_TIME:
         return value * unit
     return parse_time(value, unit, key)
+
+
+def _datetime64(value: Any, key: str) -> int:
+    # Not by `astype` to nanoseconds, which overflows silently.
+    plain = value.item()
+    if isinstance(plain, datetime):
+        return parse_time(plain.replace(tzinfo=UTC), 1, key)
+    if isinstance(plain, date):
+        return parse_time(f"{plain}T00:00Z", 1, key)
+    if plain is None or not value.dtype.str.endswith("[ns]"):
+        raise RecordError("bad_time", f"{key} is NaT, after 9999, or finer than nanoseconds")
+    return parse_time(plain, 1, key)
 
 
 def wire_score(value: Any) -> float:

@@ -64,7 +64,7 @@ class Producer:
         )
         self._outbox = Outbox(*self._outbox_arguments)
         self._inherited: Outbox | None = None
-        self._forked = self._closed = False
+        self._forked = self._closed = self._undelivered = False
         _open_producers.add(self)
 
     def frame(
@@ -170,14 +170,16 @@ class Producer:
 
     def flush(self, timeout: float | None = 5.0) -> bool:
         """Wait until all that is buffered now is delivered. False if time ran out first."""
-        return self._forked or self._closed or self._outbox.flush(timeout)
+        if self._closed:
+            return not self._undelivered
+        return self._forked or self._outbox.flush(timeout)
 
     def close(self, timeout: float | None = 5.0) -> None:
         """Flush and stop. What is still buffered after `timeout` counts as dropped."""
         was_closed, self._closed = self._closed, True
         _open_producers.discard(self)
         if not was_closed and not self._forked:
-            self._outbox.close(timeout)
+            self._undelivered = not self._outbox.close(timeout)
 
     def __enter__(self) -> Self:
         return self
@@ -207,7 +209,7 @@ class Producer:
 
     @property
     def last_error(self) -> str | None:
-        """Why a record was last dropped, rejected or not stored."""
+        """Why a record was last dropped, rejected or kept waiting."""
         return self._outbox.last_error
 
     def _time(self, value: Any, key: str) -> int:

@@ -5,6 +5,7 @@ ordinary records, so the journal alone still gives the figures.
 """
 
 import logging
+import math
 import os
 import threading
 import time
@@ -25,8 +26,8 @@ from streameval.traces.read import ReadNotes, read
 
 log = logging.getLogger("streameval")
 
-POLL = 0.25
-QUIET = 2.0  # a file must have been left alone this long before a missing row is a retraction
+POLL = 0.5
+QUIET = 2.0  # the rows must stay the same this long before a missing one is retracted
 RETRY = 5.0
 _BATCH = 1000
 
@@ -40,6 +41,8 @@ class LabelFile:
         self._memory = LabelMemory(state_dir)
         self._given = [*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions]
         self._paths: list[str] = []
+        self._rows: dict[Hashable, Row] | None = None  # as last read
+        self._quiet_at = self._held_since = math.inf
         self._said: set[str] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="label-file", daemon=True)
@@ -59,42 +62,45 @@ class LabelFile:
             self._thread.join()
 
     def _run(self) -> None:
-        seen, changed_at, due = self._stamp(), time.monotonic(), 0.0
-        while True:
-            if time.monotonic() >= due:
-                due = self._refresh(seen, quiet_at=changed_at + QUIET)
-            if self._stopping.wait(POLL):
-                return
-            if (stamp := self._stamp()) != seen:
-                seen, changed_at = stamp, time.monotonic()
-                due = min(due, changed_at + POLL)  # a file that never rests is still read
+        seen, due = None, 0.0
+        while not self._stopping.is_set():
+            if (stamp := self._stamp()) != seen or time.monotonic() >= due:
+                seen = stamp
+                try:
+                    again = self._refresh(stamp)
+                except Exception as error:  # a reader may raise anything on half a file
+                    self._report(f"{error}; the labels stay as they were")
+                    again = RETRY
+                due = time.monotonic() + again
+            self._stopping.wait(POLL)
 
-    def _refresh(self, stamp: object, quiet_at: float) -> float:
-        """Bring the sidecar up to date. Returns when to do so again if the file stays as it is."""
-        try:
-            self._deliver()
-            quiet = time.monotonic() >= quiet_at
-            rows, doubt = self._read()
-            size = sum(map(os.path.getsize, self._paths))
-            changes, vanished = _difference(self._memory.rows, rows)
-            trusted = quiet and doubt is None and self._stamp() == stamp
-            held = 0
-            if trusted:
-                changes |= vanished
-            elif vanished or size < self._memory.size or self._stamp() != stamp:
-                # A cut can also change a row, or hide its later revision. New rows are harmless.
-                new = {key: row for key, row in changes.items() if self._memory.is_new(key, row)}
-                held, changes = len(changes) + len(vanished) - len(new), new
-            self._memory.note(changes, size if not held else self._memory.size)
-            self._deliver()
-        except Exception as error:  # a reader may raise anything on half a file
-            self._report(f"{error}; the labels stay as they were")
-            return time.monotonic() + RETRY
-        if held and quiet and doubt:
-            self._report(f"{doubt}, so {held} retractions or changes are held back")
-            return time.monotonic() + RETRY
-        self._report(None)
-        return quiet_at if held else float("inf")
+    def _refresh(self, stamp: object) -> float:
+        """Bring the sidecar up to date. Returns how soon to look again at an unchanged file."""
+        self._deliver()
+        rows, doubt = self._read()
+        size, now = sum(map(os.path.getsize, self._paths)), time.monotonic()
+        if self._stamp() != stamp:
+            return 0
+        if rows != self._rows:
+            self._rows, self._quiet_at = rows, now + QUIET
+        changes, vanished = _difference(self._memory.rows, rows)
+        held = 0
+        if now >= self._quiet_at and doubt is None:
+            changes |= vanished
+        elif vanished or size < self._memory.size:
+            # A cut can also change a row, or hide its later revision. New rows do no harm.
+            new = {key: row for key, row in changes.items() if self._memory.is_new(key, row)}
+            held, changes = len(changes) + len(vanished) - len(new), new
+        self._memory.note(changes, self._memory.size if held else size)
+        self._deliver()
+        self._held_since = min(self._held_since, now) if held else math.inf
+        if now < self._held_since + (QUIET if doubt else 30):
+            self._report(None)
+        else:
+            self._report(f"{doubt or 'it keeps changing'}, so {held} changes are held back")
+        if not held:
+            return math.inf
+        return self._quiet_at - now if now < self._quiet_at else RETRY
 
     def _read(self) -> tuple[dict[Hashable, Row], str | None]:
         """The standing rows, and why they may not be all."""

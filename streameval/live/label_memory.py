@@ -1,6 +1,5 @@
 """What a label file has sent, kept across restarts: a row can vanish while the sidecar is down."""
 
-import os
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -18,6 +17,7 @@ from streameval.records import (
     parse_record,
     to_map,
 )
+from streameval.state.folder import replace_file
 
 Row = Fault | Exclusion | Labelled | Regime | Retire
 FILE_NAME = "label-file.msgpack"
@@ -80,9 +80,4 @@ class LabelMemory:
         if self._path is None:
             return
         kept = {"rows": list(map(to_map, rows.values())), "unstored": list(map(to_map, unstored))}
-        temporary = self._path.with_name(f"{FILE_NAME}.tmp")
-        with temporary.open("wb") as file:
-            file.write(msgpack.packb(kept | {"format": FORMAT, "size": size}))
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(self._path)
+        replace_file(self._path, msgpack.packb(kept | {"format": FORMAT, "size": size}))

@@ -1,0 +1,181 @@
+import contextlib
+import signal
+import sys
+import time
+
+import msgpack
+import pytest
+
+from streameval.errors import StreamevalError
+from streameval.live import label_file
+from streameval.live.label_file import LabelFile
+from streameval.records import Span, parse_record
+from streameval.settings import Settings
+from streameval.times import SECOND
+from streameval.traces.inputs import Inputs
+from tests.devices.test_label import T, events, watch
+from tests.sidecar.process import serve, wait_for
+
+HEADER = "id,asset,t,end\n"
+ROWS = ["a,p,100,110\n", "b,p,200,210\n", "c,p,300,3100\n"]
+ALL = {"a": 110, "b": 210, "c": 3100}
+
+
+class Receiver:
+    """Keeps the standing records by rule 3."""
+
+    def __init__(self):
+        self.records, self.storing = [], True
+
+    def submit(self, payload, *, on_stored):
+        if self.storing:
+            self.records += map(parse_record, msgpack.unpackb(payload))
+            on_stored()
+
+    def ends(self):
+        spans = [record for record in self.records if isinstance(record, Span)]
+        standing = {r.id or r.t // SECOND: r for r in sorted(spans, key=lambda r: r.rev)}
+        return {key: r.end and r.end // SECOND for key, r in standing.items() if not r.retracted}
+
+    def reaches(self, ends):
+        wait_for(lambda: self.ends() == ends, f"the labels {ends}", timeout=30)
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    for name, seconds in {"POLL": 0.01, "QUIET": 0.1, "RETRY": 0.05}.items():
+        monkeypatch.setattr(label_file, name, seconds)
+
+
+@pytest.fixture
+def table(tmp_path):
+    path = tmp_path / "faults.csv"
+    path.write_text(HEADER + "".join(ROWS))
+    return path
+
+
+@contextlib.contextmanager
+def following(path, receiver, state=None):
+    source = LabelFile(Inputs(faults=(str(path),)), Settings(), receiver.submit, state)
+    source.start()
+    try:
+        yield source
+    finally:
+        source.stop()
+
+
+def test_rows_change_vanish_and_return(table):
+    with following(table, receiver := Receiver()):
+        receiver.reaches(ALL)
+        table.write_text(HEADER + "a,p,100,\n" + ROWS[2] + ",p,400,410\n")
+        receiver.reaches({"a": None, "c": 3100, 400: 410})
+        table.write_text(HEADER)
+        receiver.reaches({})
+        table.write_text(HEADER + "".join(ROWS))
+        receiver.reaches(ALL)
+    assert len(receiver.records) == 3 + 3 + 3 + 3  # only what changed
+
+
+def test_a_row_that_returns_with_a_lower_revision_counts(table):
+    table.write_text("id,asset,t,end,rev\na,p,100,150,5\na,p,100,110,4\n")
+    with following(table, receiver := Receiver()):
+        receiver.reaches({"a": 150})
+        table.write_text(HEADER)
+        receiver.reaches({})
+        table.write_text(HEADER + ROWS[0])
+        receiver.reaches({"a": 110})
+
+
+@pytest.mark.parametrize("keep", [0, 5, 14, 18, 23, 24, 26, 32, 38, 47, 50])
+def test_a_half_written_file_changes_nothing_that_stood(table, keep):
+    whole = table.read_text()
+    with following(table, receiver := Receiver()) as source:
+        receiver.reaches(ALL)
+        table.write_text(whole[:keep])
+        wait_for(lambda: source.problem, "a complaint", timeout=30)
+        assert receiver.ends().items() >= ALL.items()
+        table.write_text(whole)
+        wait_for(lambda: source.problem is None)
+        receiver.reaches(ALL)
+    assert not any(record.retracted for record in receiver.records if record.id in ALL)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file leases")
+def test_a_writer_that_pauses_between_rows_retracts_nothing(table):
+    with following(table, receiver := Receiver()) as source:
+        receiver.reaches(ALL)
+        with table.open("w") as file:
+            print(HEADER + ROWS[0] + "d,p,500,510", file=file, flush=True)
+            wait_for(lambda: "open for writing" in (source.problem or ""), timeout=30)
+            assert receiver.ends() == ALL | {"d": 510}
+        receiver.reaches({"a": 110, "d": 510})  # closing it changes nothing that stat shows
+
+
+def test_a_file_that_is_rewritten_all_the_time_still_retracts(table):
+    def rewrite():
+        table.with_suffix(".new").write_text(HEADER + ROWS[0])
+        table.with_suffix(".new").replace(table)
+        return receiver.ends() == {"a": 110}
+
+    with following(table, receiver := Receiver()):
+        receiver.reaches(ALL)
+        wait_for(rewrite, timeout=30)
+
+
+def test_a_missing_file_retracts_nothing(table):
+    with following(table, receiver := Receiver()) as source:
+        receiver.reaches(ALL)
+        table.unlink()
+        assert "no such file" in wait_for(lambda: source.problem).lower()
+        assert receiver.ends() == ALL
+
+
+def test_restarts(table, tmp_path):
+    receiver = Receiver()
+    with following(table, receiver, tmp_path):
+        receiver.reaches(ALL)
+    with following(table, receiver, tmp_path):
+        time.sleep(0.2)
+    assert len(receiver.records) == 3
+
+    receiver.storing = False  # it stops with a retraction sent and not stored
+    table.write_text(HEADER + ROWS[0] + ROWS[1])
+    with following(table, receiver, tmp_path) as source:
+        wait_for(lambda: source._memory.unstored)
+    receiver.storing = True
+    table.write_bytes(b"\0" * 40)  # as a power cut may leave it
+    with following(table, receiver, tmp_path) as source:
+        receiver.reaches({"a": 110, "b": 210})
+        wait_for(lambda: source.problem)
+        table.write_text(HEADER + ROWS[1] + ROWS[2])
+        receiver.reaches({"b": 210, "c": 3100})
+
+
+def test_an_unusable_file_stops_the_first_start(table, tmp_path):
+    frames = tmp_path / "frames.jsonl"
+    frames.write_text('{"type": "frame", "t": 1, "score": 1}\n')
+    (tmp_path / "label-file.msgpack").write_bytes(b"\x93")
+    for path, state, said in [
+        (tmp_path / "absent.csv", None, "no such file"),
+        (tmp_path, None, "takes a file"),
+        (frames, None, "not a label"),
+        (table, tmp_path, "Delete it"),
+    ]:
+        with pytest.raises(StreamevalError, match=said), following(path, Receiver(), state):
+            pass
+
+
+def test_a_row_that_vanishes_while_the_sidecar_is_down(tmp_path):
+    table, flags = tmp_path / "faults.csv", {"settings": '[live]\nidle = "off"\n'}
+    found, missed = f"1,p,{T + 95},{T + 120}\n", f"2,p,{T + 500},{T + 510}\n"
+    table.write_text(HEADER + found + missed)
+    arguments = ("--labels", table, "--state", tmp_path / "state")
+    with serve(*arguments, **flags) as served:
+        watch(served, "p")
+        wait_for(lambda: events(served, "p") == {"tp": 1, "fn": 1})
+        served.stop(signal.SIGKILL)
+    table.write_text(HEADER + missed)
+    with serve(*arguments, **flags) as served:
+        wait_for(lambda: events(served, "p") == {"fp": 1, "fn": 1})
+        table.write_text(HEADER + found)
+        wait_for(lambda: events(served, "p") == {"tp": 1})

@@ -1,0 +1,199 @@
+"""Against a real Mosquitto on loopback."""
+
+import contextlib
+import getpass
+import json
+import queue
+import socket
+import subprocess
+
+import msgpack
+import pytest
+
+from streameval.cli.mqtt_options import MqttOptions
+from streameval.errors import StreamevalError
+from streameval.live.mqtt import MqttSource, Topic
+from tests.devices.stand_in import free_port
+from tests.sidecar.process import serve, wait_for
+from tests.support import program
+
+publish = pytest.importorskip("paho.mqtt.publish")
+T = 1_700_000_000
+PASSWORD = "p@ss/wörd"
+
+
+class Mosquitto:
+    """Anybody may use `port`. `tls_port` needs the password, and `mutual_port` a certificate."""
+
+    def __init__(self, folder):
+        self.port, self.tls_port, self.mutual_port = free_port(), free_port(), free_port()
+        self.cert, self.key, self._config = folder / "cert", folder / "key", folder / "conf"
+        make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
+        names = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", self.cert, "-keyout", self.key]
+        subprocess.run([program("openssl"), *make.split(), *names], check=True, capture_output=True)
+        users = folder / "users"
+        subprocess.run(
+            [program("mosquitto_passwd"), "-c", "-b", users, "edge", PASSWORD], check=True
+        )
+        tls = f"cafile {self.cert}\ncertfile {self.cert}\nkeyfile {self.key}"
+        self._config.write_text(
+            f"per_listener_settings true\nuser {getpass.getuser()}\nlog_dest none\n"
+            f"persistence true\npersistence_location {folder}/\n"
+            f"listener {self.tls_port} 127.0.0.1\n{tls}\npassword_file {users}\n"
+            f"listener {self.mutual_port} 127.0.0.1\n{tls}\n"
+            "require_certificate true\nuse_identity_as_username true\n"
+            f"listener {self.port} 127.0.0.1\nallow_anonymous true\n"
+        )
+        self.url = f"mqtt://127.0.0.1:{self.port}"
+
+    def start(self):
+        self._process = subprocess.Popen([program("mosquitto"), "-c", self._config])
+        wait_for(self._listens, "Mosquitto")
+
+    def _listens(self):
+        assert self._process.poll() is None, "Mosquitto did not start"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def stop(self):
+        self._process.terminate()
+        self._process.wait()
+
+    def publish(self, topic, *payloads, retain=False):
+        messages = [(topic, payload, 1, retain) for payload in payloads]
+        publish.multiple(messages, "127.0.0.1", self.port)
+
+
+@pytest.fixture
+def broker(tmp_path):
+    mosquitto = Mosquitto(tmp_path)
+    mosquitto.start()
+    yield mosquitto
+    mosquitto.stop()
+
+
+@contextlib.contextmanager
+def subscribed(**flags):
+    """Gives the source, and a function that waits for its next (payload, on_stored)."""
+    submitted = queue.Queue()
+
+    def submit(payload, *, defaults, on_stored):
+        submitted.put((payload, on_stored))
+
+    source = MqttSource(MqttOptions(**flags).broker(), submit)
+    source.start()
+    try:
+        yield source, lambda: submitted.get(timeout=60)
+    finally:
+        source.stop()
+
+
+def stored(take):
+    payload, on_stored = take()
+    on_stored()
+    return payload
+
+
+def test_a_message_is_acknowledged_only_once_it_is_stored(broker):
+    with subscribed(mqtt=broker.url) as (source, take):
+        wait_for(lambda: source.connected)
+        broker.publish("streameval/x", b"1", b"", b"2")
+        assert (stored(take), take()[0]) == (b"1", b"2")
+    broker.publish("streameval/x", b"3")
+    with subscribed(mqtt=broker.url) as (source, take):
+        assert (stored(take), stored(take)) == (b"2", b"3")
+
+
+def test_a_reconnection_does_not_bring_retained_messages_again(broker):
+    broker.publish("streameval/x", b"retained", retain=True)
+    with subscribed(mqtt=broker.url) as (source, take):
+        assert stored(take) == b"retained"
+        broker.publish("streameval/x", b"unstored")
+        _, stale = take()
+        broker.stop()
+        assert wait_for(lambda: not source.connected and source.problem)
+        broker.start()
+        assert stored(take) == b"unstored"
+        stale()
+        broker.publish("streameval/x", b"next")
+        assert stored(take) == b"next"
+
+
+def test_client_certificate(broker):
+    flags = {"mqtt_ca": broker.cert, "mqtt_cert": broker.cert, "mqtt_key": broker.key}
+    with subscribed(mqtt=f"mqtts://127.0.0.1:{broker.mutual_port}", **flags) as (source, take):
+        wait_for(lambda: source.connected)
+        broker.publish("streameval", b"1")
+        assert stored(take) == b"1"
+
+
+def test_refusals_are_named_without_the_password(broker, caplog):
+    place = f"edge:hunter2@127.0.0.1:{broker.tls_port}"
+    for flags, said in [
+        ({"mqtt": f"mqtts://{place}", "mqtt_ca": broker.cert}, "Not authorized"),
+        ({"mqtt": f"mqtts://{place}"}, "certificate verify failed"),
+        ({"mqtt": f"mqtt://{place}"}, "check mqtt:// against mqtts://"),
+    ]:
+        with subscribed(**flags) as (source, _):
+            wait_for(lambda s=source, text=said: text in s.problem, said, timeout=30)
+            assert not source.connected
+        assert said in caplog.text
+    assert "hunter2" not in caplog.text
+
+
+def test_a_sidecar_over_tls_through_restarts_of_both(broker, tmp_path):
+    def frames(start, stop):
+        return [{"type": "frame", "t": T + s, "score": 100 <= s < 110} for s in range(start, stop)]
+
+    (tmp_path / "password").write_text(f"{PASSWORD}\n")
+    flags = ["--mqtt", f"mqtts://edge@127.0.0.1:{broker.tls_port}", "--mqtt-ca", broker.cert]
+    flags += ["--mqtt-password-file", tmp_path / "password", "--state", tmp_path / "state"]
+    flags += ["--mqtt-topic", "plant/{asset}/{model}", "--mqtt-topic", "truth/{type}/{asset}/#"]
+    with serve(*flags) as served:
+        wait_for(lambda: "subscribed" in served.log())
+        broker.publish("plant/泵-1/cnn", *map(json.dumps, frames(0, 50)), b"{not json")
+        broker.publish("plant/泵-1/cnn", msgpack.packb(frames(50, 100)))
+        served.wait_frames(100)
+    broker.publish("plant/泵-1/cnn", json.dumps(frames(100, 150)))
+    with serve(*flags) as served:
+        served.wait_frames(150)
+        broker.stop()
+        broker.start()
+        broker.publish(
+            "plant/other/cnn", json.dumps([f | {"asset": "泵-1"} for f in frames(150, 200)])
+        )
+        broker.publish("truth/fault/泵-1/cmms", json.dumps({"t": T + 97, "end": T + 110}))
+        summary = served.wait(lambda s: s["models"]["cnn"]["events"]["tp"] == 1)
+    assert summary["models"]["cnn"]["delay"]["max"] == 3
+    assert summary["models"]["cnn"]["seconds"]["tn"] == 187
+    assert sum(summary["input"]["rejected"].values()) == 1
+
+
+def test_topic_levels():
+    topic = Topic("site/+/{asset}/{class}/#")
+    assert topic.filter == "site/+/+/+/#"
+    assert topic.keys("site/7/p/seal/x/y") == {"asset": "p", "class": "seal"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ({"mqtt": None, "mqtt_topic": ("a",)}, "--mqtt-topic needs --mqtt"),
+        ({"mqtt": "localhost:1883"}, "write mqtt://"),
+        ({"mqtt": "http://localhost:1"}, "write mqtt://"),
+        ({"mqtt": "mqtt://localhost:port"}, "write mqtt://"),
+        ({"mqtt": "mqtt://localhost/a/#"}, "--mqtt-topic"),
+        ({"mqtt": "mqtt://:secret@localhost"}, "needs a user"),
+        ({"mqtt_ca": __file__}, "need an mqtts://"),
+        ({"mqtt": "mqtts://localhost", "mqtt_ca": __file__}, "--mqtt-ca"),
+        ({"mqtt": "mqtts://localhost", "mqtt_cert": __file__}, "PEM certificate"),
+        ({"mqtt_topic": ("a/{aset}",)}, "did you mean '{asset}'"),
+        ({"mqtt_topic": ("{asset}/{asset}",)}, "twice"),
+        ({"mqtt_topic": ("a/#/b",)}, "last level"),
+        ({"mqtt_topic": ("a+",)}, "whole level"),
+        ({"mqtt_topic": ("$share/g/a",)}, "every message"),
+    ],
+)
+def test_bad_flags(flags, said):
+    with pytest.raises(StreamevalError, match=said):
+        MqttOptions(**{"mqtt": "mqtt://localhost"} | flags).broker()
