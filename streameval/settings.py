@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import json
 import math
 import os
 import tomllib
@@ -186,6 +187,26 @@ class Settings:
     def cost(self, cls: str) -> Cost:
         return self._costs.get(cls, self._cost)
 
+    def judging(self) -> str:
+        """Text that is equal for two settings if they give the same records the same verdicts.
+
+        Costs, gates and windows are left out: they only change how verdicts are summed up.
+        """
+        matches = {name: match for name, match in self._matches.items() if match != self._match}
+        parts = {
+            "sample": self.sample,
+            "wait_for_labels": self.wait_for_labels,
+            "confirm": _changed(Confirm(**self._confirm)),
+            "narrowed": sorted((path, keys) for path, keys in self._narrowed.items() if keys),
+            "match": _changed(self._match),
+            "classes": {name: _changed(match) for name, match in matches.items()},
+            "alarm_classes": {n: sorted(m.classes) for n, m in self.models.items() if m.classes},
+            "shadows": self.shadows,
+            "lateness": self.live.lateness,
+            "assets": sorted(self.live.assets),
+        }
+        return json.dumps(parts, sort_keys=True)
+
     def _read_classes(self) -> None:
         self._match = Match(**read_keys(self.raw.get("match", {}), "match", Match))
         self._cost = Cost(**read_keys(self.raw.get("cost", {}), "cost", Cost))
@@ -234,6 +255,12 @@ class Settings:
             for cls in ("", *self.narrowed_classes(model)):
                 for asset in ("", *assets):
                     _check_clear_threshold(self, StreamKey(asset, name, cls))
+
+
+def _changed(table: Struct) -> dict[str, Any]:
+    """Without the defaults, so that a key added in a later release changes nothing."""
+    defaults = structs.asdict(type(table)())
+    return {key: value for key, value in structs.asdict(table).items() if value != defaults[key]}
 
 
 def _check_clear_threshold(settings: Settings, stream: StreamKey) -> None:

@@ -123,7 +123,7 @@ def figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, Any]:
         "judged": ratio(judged, judged + all_.pending + all_.unwatched),
         "delay": _quantiles(all_.delays),
         "lead": _quantiles(all_.leads),
-        "cost": _cost(classes, settings),
+        "cost": cost_figures(classes, settings),
     }
 
 
@@ -139,7 +139,7 @@ def _quantiles(samples: Ints) -> dict[str, float | None]:
     return result
 
 
-def _cost(classes: Mapping[str, Tally], settings: Settings) -> dict[str, float | None]:
+def cost_figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, float | None]:
     loss = never = always = 0.0
     for cls, tally in classes.items():
         cost, tn = settings.cost(cls), tally.true_negatives(settings.sample)

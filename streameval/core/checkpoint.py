@@ -1,0 +1,241 @@
+"""An engine's state as msgpack. Users store this, so every later release has to read it.
+
+Records are in their wire form, tables are little-endian int64 rows, and the state of the
+kernels is stored by field name. Whatever can be worked out again is left out.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgpack
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.core import matching as m
+from streameval.core.asset import Asset
+from streameval.core.bank import FrameBank
+from streameval.core.confirmation import ALARM_WIDTH
+from streameval.core.context import Labels
+from streameval.core.intake import Intake
+from streameval.core.revisions import Revisions
+from streameval.core.spans import GrowingTable
+from streameval.core.stream import Stream
+from streameval.core.targets import fault_keys
+from streameval.core.track import Track
+from streameval.errors import StreamevalError
+from streameval.records import Ints, StreamKey, parse_record, to_map
+from streameval.times import NEVER
+
+FORMAT = 1
+_TRACK_KINDS = ("frames", "heartbeats", "mixed")
+
+
+def dump(intake: Intake, evicted: int) -> bytes:
+    """Of a refreshed engine."""
+    context, bank = intake.context, intake.context.bank
+    state = {
+        "format": FORMAT,
+        "settings": context.settings.judging(),
+        "counts": {
+            "records": dict(intake.records),
+            "rejected": dict(intake.rejected),
+            "late": intake.late,
+            "past_horizon": intake.past_horizon,
+            "labels": intake.labels,
+            "evicted": evicted,
+        },
+        "changes": {model: changes.tolist() for model, changes in context.changes.items()},
+        "streams": sorted(intake.streams),
+        "feeds": _dump_fields(bank.feeds),
+        "tracks": _dump_fields(bank.track_rows[: len(bank.tracks)]),
+        "held": [_bytes(column) for column in bank.held],
+        "resumes": [[feed, list(each.items())] for feed, each in bank.resumes.items()],
+        "outliers": list(bank.outliers.items()),
+        "every_asset": _dump_labels(context.every_asset),
+        "assets": {name: _dump_asset(asset) for name, asset in intake.assets.items()},
+    }
+    return bytes(msgpack.packb(state))
+
+
+def restore(data: bytes, intake: Intake, refresh: Callable[[], object]) -> int:
+    """Fill the intake of a new engine. Returns the count of evicted intervals."""
+    try:
+        state = msgpack.unpackb(data)
+        if state["format"] != FORMAT:
+            raise StreamevalError(
+                f"the checkpoint has format {state['format']}, and this release reads {FORMAT}"
+            )
+        if state["settings"] != intake.context.settings.judging():
+            raise StreamevalError("the checkpoint was made with other settings")
+        _restore_input(state, intake)
+        refresh()
+        for name, stored in state["assets"].items():
+            for model, cls, each in stored["streams"]:
+                _restore_stream(each, intake.assets[name].streams[model, cls], intake)
+        return int(state["counts"]["evicted"])
+    except StreamevalError:
+        raise
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError) as error:
+        raise StreamevalError(f"the checkpoint is damaged: {error!r}") from None
+
+
+def _restore_input(state: dict[str, Any], intake: Intake) -> None:
+    context, bank, counts = intake.context, intake.context.bank, state["counts"]
+    intake.records.update(counts["records"])
+    intake.rejected.update(counts["rejected"])
+    intake.late, intake.past_horizon = counts["late"], counts["past_horizon"]
+    intake.labels, intake.streams = counts["labels"], {StreamKey(*key) for key in state["streams"]}
+    for model, changes in state["changes"].items():
+        context.changes_of(model)[:] = changes
+    bank.feed_rows = _fields(state["feeds"], bank.feed_rows.dtype)
+    bank.track_rows = _fields(state["tracks"], bank.track_rows.dtype)
+    t, score, stamps = state["held"]
+    bank.held = (_table(t, 1).ravel(), np.frombuffer(score, "<f8").astype(float), _table(stamps, 2))
+    bank.resumes = {feed: dict(each) for feed, each in state["resumes"]}
+    bank.outliers = {feed: [(t, late) for t, late in rows] for feed, rows in state["outliers"]}
+    _restore_labels(state["every_asset"], context.every_asset)
+    for name, stored in state["assets"].items():
+        asset = intake.assets[name] = Asset(name, context)
+        _restore_asset(stored, asset)
+        for (model, cls), track in asset.signals.frames.items():
+            if model not in context.settings.shadows:
+                intake.feeds[StreamKey(name, model, cls)] = track.feed
+    intake.touched.update(intake.assets)
+    bank.tracks.sort(key=lambda track: track.index)
+    firsts = {track.feed: track for track in reversed(bank.tracks)}
+    bank.first_tracks = [firsts[feed] for feed in range(len(bank.feed_rows))]
+    _check_shapes(bank)
+    bank.mark_all_changed()
+
+
+def _check_shapes(bank: FrameBank) -> None:
+    """The kernels check no bounds, so what they index by has to be right."""
+    held, (t, score, stamps), twins = bank.feed_rows["held"], bank.held, bank.feed_rows["twin"]
+    if not (
+        [track.index for track in bank.tracks] == list(range(len(bank.track_rows)))
+        and all(0 <= track.feed < len(held) for track in bank.tracks)
+        and (held >= 0).all()
+        and sum(held.tolist()) == len(t) == len(score)
+        and len(stamps) in (0, len(t))
+        and ((twins == -1) | (twins > np.arange(len(twins)))).all()
+    ):
+        raise ValueError("its tables do not fit each other")
+
+
+def _bytes(array: NDArray[Any]) -> bytes:
+    return array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+def _table(data: bytes, width: int) -> Ints:
+    return np.frombuffer(data, "<i8").astype(np.int64).reshape(-1, width)
+
+
+def _dump_fields(rows: NDArray[Any]) -> dict[str, bytes]:
+    return {name: _bytes(rows[name]) for name in rows.dtype.names or ()}
+
+
+def _fields(stored: dict[str, bytes], dtype: np.dtype[Any]) -> NDArray[Any]:
+    columns = {n: np.frombuffer(stored[n], dtype[n].newbyteorder("<")) for n in dtype.names or ()}
+    rows = np.zeros(max(map(len, columns.values())), dtype)
+    for name, column in columns.items():
+        rows[name] = column
+    return rows
+
+
+def _dump_records(revisions: Revisions[Any]) -> list[dict[str, Any]]:
+    return [to_map(record) for record in revisions.latest.values()]
+
+
+def _parsed(records: Iterable[object]) -> list[Any]:
+    return [parse_record(raw) for raw in records]
+
+
+def _dump_labels(labels: Labels) -> dict[str, Any]:
+    faults, exclusions = _dump_records(labels.faults), _dump_records(labels.exclusions)
+    return {"faults": faults, "exclusions": exclusions, "mark": labels.mark}
+
+
+def _restore_labels(stored: dict[str, Any], labels: Labels) -> None:
+    labels.mark = stored["mark"]
+    for fault in _parsed(stored["faults"]):
+        labels.faults.put(fault)
+    for exclusion in _parsed(stored["exclusions"]):
+        labels.exclusions.put(exclusion)
+
+
+def _dump_asset(asset: Asset) -> dict[str, Any]:
+    signals = asset.signals
+    return {
+        "labels": _dump_labels(asset.labels),
+        "regimes": list(asset.regimes.items()),
+        "clock": asset.clock_record,
+        "frozen_before": asset.frozen_before,
+        "retires": signals.retires,
+        **{
+            kind: [[*key, _dump_track(track)] for key, track in getattr(signals, kind).items()]
+            for kind in _TRACK_KINDS
+        },
+        "alarms": [
+            [*key, _dump_records(records.revisions), records.has_folded, records.latest_start]
+            for key, records in signals.alarms.items()
+        ],
+        "streams": [[*key, _dump_stream(s, asset)] for key, s in asset.streams.items()],
+    }
+
+
+def _restore_asset(stored: dict[str, Any], asset: Asset) -> None:
+    signals, bank = asset.signals, asset.context.bank
+    _restore_labels(stored["labels"], asset.labels)
+    asset.regimes, signals.retires = dict(stored["regimes"]), stored["retires"]
+    asset.clock_record, asset.frozen_before = stored["clock"], stored["frozen_before"]
+    for kind in _TRACK_KINDS:
+        for model, cls, each in stored[kind]:
+            confirm = asset.context.settings.confirm(StreamKey(asset.name, model, cls))
+            feed = int(bank.track_rows["feed"][each["index"]])
+            track = Track(each["index"], feed, asset.name, confirm)
+            track.final_cover = GrowingTable(_table(each["cover"], 2))
+            track.final_alarms = GrowingTable(_table(each["alarms"], ALARM_WIDTH))
+            track.final_jumps = GrowingTable(_table(each["jumps"], 2))
+            getattr(signals, kind)[model, cls] = track
+            bank.tracks.append(track)
+    for model, cls, alarms, has_folded, latest_start in stored["alarms"]:
+        records = signals.alarm_records(model, cls)
+        for alarm in _parsed(alarms):
+            records.put(alarm)
+        records.has_folded, records.latest_start = has_folded, latest_start
+
+
+def _dump_track(track: Track) -> dict[str, Any]:
+    tables = {"cover": track.final_cover, "alarms": track.final_alarms, "jumps": track.final_jumps}
+    return {"index": track.index} | {name: _bytes(table.rows) for name, table in tables.items()}
+
+
+def _dump_stream(stream: Stream, asset: Asset) -> dict[str, Any]:
+    faults = stream.targets.faults
+    return {
+        "frozen_before": stream.frozen_before,
+        "frozen": stream.blocks[0, : m.SUMS].tolist() if stream.frozen_before > NEVER else None,
+        "folded_alarms": stream.folded_alarms,
+        "published_alarms": stream.published_alarms,
+        "published_cutoff": int(stream.state[m.PUBLISHED_CUTOFF]),
+        "published_false": int(stream.state[m.PUBLISHED_FALSE]),
+        "classes": [fault.cls for fault in asset.faults_of(stream)],
+        "onsets": _bytes(faults[:, m.ONSET]),
+        "evidence": _bytes(stream.evidence),
+    }
+
+
+def _restore_stream(stored: dict[str, Any], stream: Stream, intake: Intake) -> None:
+    if stored["frozen"] is not None:
+        stream.set_frozen(stored["frozen_before"], np.array(stored["frozen"], np.int64))
+    stream.folded_alarms = stored["folded_alarms"]
+    stream.published_alarms = stored["published_alarms"]
+    stream.state[m.PUBLISHED_CUTOFF] = stored["published_cutoff"]
+    stream.state[m.PUBLISHED_FALSE] = stored["published_false"]
+    classes = map(intake.context.classes.number, stored["classes"])
+    keys = zip(classes, _table(stored["onsets"], 1).ravel().tolist(), strict=True)
+    evidence = dict(zip(keys, _table(stored["evidence"], m.NO_EVIDENCE.shape[1]), strict=True))
+    for row, key in enumerate(fault_keys(stream.targets.faults)):
+        stream.evidence[row] = evidence.get(key, m.NO_EVIDENCE[0])
+    stream.evidence[:, m.KNOWN] = 0
+    stream.evidence[:, m.PUBLISHED] %= 3

@@ -1,0 +1,255 @@
+"""The one engine behind `serve`, `replay`, the reports and the Python API."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from streameval.core import checkpoint, describe, horizon, ledger
+from streameval.core import matching as m
+from streameval.core.asset import Asset
+from streameval.core.context import Context
+from streameval.core.evaluation import Evaluation
+from streameval.core.findings import find
+from streameval.core.input_counts import InputCounts
+from streameval.core.intake import Intake
+from streameval.core.judgement import Judgement, Selection
+from streameval.core.roster import Roster, declared_roster, merge_rosters
+from streameval.core.tally import Tallies
+from streameval.core.views import AssetStatus, AssetView, Verdict
+from streameval.records import EVERY_ASSET, Exclusion, Fault, Floats, Ints, Record, StreamKey
+from streameval.settings import Settings
+from streameval.times import FOREVER, NEVER
+
+ALL_TIME = (NEVER, FOREVER)
+
+
+class Snapshot(Struct, frozen=True):
+    """The figures as of `settle` before each asset's clock, for /metrics."""
+
+    evaluations: list[Evaluation]  # one for each window; only all of time has warnings
+    # Counters, by model and by one of: detected, missed, false_alarm, alarm.
+    given: dict[tuple[str, str], int]
+    withdrawn: dict[tuple[str, str], int]
+    assets: list[AssetStatus]
+    input: InputCounts  # the highest so far: a lone frame may count as a stray until the next
+
+
+class Engine:
+    """Records go in, in order of arrival; figures can be asked for at any time.
+
+    Times are integer nanoseconds. With `live`, rule 9 applies: only the assets that were heard
+    from are judged, and the horizon and the limits hold. One thread at a time may use it.
+    """
+
+    def __init__(self, settings: Settings, *, live: bool = False) -> None:
+        self.settings = settings
+        self._context = Context(settings, live=live)
+        self._intake = Intake(self._context)
+        self._given_roster = declared_roster(settings)
+        self._roster: Roster | None = None
+        self._judged: list[Asset] = []
+        self._evicted = 0
+        self._highest_counts = InputCounts()
+
+    # Records in.
+
+    def add(self, record: Record) -> None:
+        """Raises RecordError past a limit; the caller counts that with `reject`."""
+        self._intake.add(record)
+
+    def stream_id(self, key: StreamKey) -> int:
+        """The id for `add_frames`. It makes no stream until a frame uses it."""
+        return self._intake.feed(key)
+
+    def add_frames(
+        self,
+        stream: int | NDArray[np.int32],
+        t: Ints,
+        score: Floats,
+        received: Ints | None = None,
+        emitted: Ints | None = None,
+    ) -> None:
+        """Columns of frames of one stream, or of any mix. Bad times are rejected and counted."""
+        self._intake.add_frames(stream, t, score, received, emitted)
+
+    def reject(self, reason: str, count: int = 1) -> None:
+        """Count a refusal that was made outside the engine."""
+        if count:
+            self._intake.rejected[reason] += count
+
+    def roster(self) -> Roster:
+        return dict(self._refresh())
+
+    def set_roster(self, roster: Roster) -> None:
+        """Tell a shard of the models on other shards, before or after it is fed."""
+        self._given_roster = merge_rosters((declared_roster(self.settings), roster))
+        self._roster = None
+
+    # Figures out.
+
+    def evaluate(
+        self, window: int | None = None, *, between: tuple[int, int] = ALL_TIME
+    ) -> Evaluation:
+        """`between` takes faults by onset, false pieces by start, and time where it passes."""
+        counts = self.input_counts()
+        judgement = Judgement(self._context, self._judged, [Selection(*between, window)])
+        return Evaluation(self.settings, judgement.tallies()[0], counts, find(judgement, 0))
+
+    def snapshot(self, windows: Sequence[int | None]) -> Snapshot:
+        counts = self.input_counts()
+        selections = [Selection(window=window) for window in windows]
+        judgement = Judgement(self._context, self._judged, selections, settled=True)
+        evaluations = [
+            Evaluation(self.settings, tallies, counts, None if window else find(judgement, at))
+            for at, (window, tallies) in enumerate(zip(windows, judgement.tallies(), strict=True))
+        ]
+        for _, stream in judgement.streams:
+            stream.publish_alarms()
+        given, withdrawn = (
+            {
+                (model, kind): count
+                for model, changes in sorted(self._context.changes.items())
+                for kind, count in zip(m.KINDS, changes[row].tolist(), strict=True)
+            }
+            for row in (m.GIVEN, m.WITHDRAWN)
+        )
+        self._highest_counts = self._highest_counts.combined(counts, max)
+        assets = [describe.asset_status(asset) for asset in self._judged]
+        return Snapshot(evaluations, given, withdrawn, assets, self._highest_counts)
+
+    def tally_spans(
+        self, asset: str, spans: Sequence[tuple[int, int]], model: str | None = None
+    ) -> list[Tallies]:
+        """One asset's tallies in each span, counted as by `between`."""
+        selections = [Selection(int(start), int(end)) for start, end in spans]
+        return Judgement(self._context, self._select(asset), selections, model=model).tallies()
+
+    def ledger(
+        self,
+        *,
+        asset: str | None = None,
+        model: str | None = None,
+        between: tuple[int, int] = ALL_TIME,
+        newest_first: bool = False,
+    ) -> Iterator[Verdict]:
+        """Rows whose `t` is in `between`, made as they are read: read them before adding more."""
+        return ledger.ledger(self._select(asset), model, between, newest_first=newest_first)
+
+    def assets(self) -> list[str]:
+        """The names of those that are judged, in order."""
+        return [asset.name for asset in self._select(None)]
+
+    def asset(self, name: str) -> AssetView:
+        if not (found := self._select(name)):
+            raise KeyError(name)
+        return describe.asset_view(found[0])
+
+    def asset_status(self, name: str) -> AssetStatus | None:
+        return next(map(describe.asset_status, self._select(name)), None)
+
+    def standing(
+        self, asset: str, kind: Literal["fault", "exclude"], id: str
+    ) -> Fault | Exclusion | None:
+        """The highest revision of a label, which may be a retraction."""
+        known = self._intake.assets.get(asset)
+        labels = self._context.every_asset if asset == EVERY_ASSET else known and known.labels
+        if not labels:
+            return None
+        return (labels.faults if kind == "fault" else labels.exclusions).latest.get(id)
+
+    def input_counts(self) -> InputCounts:
+        self._refresh()
+        intake, by_feed = self._intake, self._context.bank.counts()
+        counted = self._context.bank.feeds["counted"]
+        sums = {name: int(column[counted].sum()) for name, column in by_feed.items()}
+        rejected = Counter({reason: sums[reason] for reason in ("stray", "bad_time", "before_t")})
+        rejected["stray"] += sum(asset.signals.stray_alarms for asset in self._judged)
+        frame_feeds = np.fromiter(intake.feeds.values(), np.int64, len(intake.feeds))
+        return InputCounts(
+            frames=int(by_feed["frames"][frame_feeds].sum()),
+            duplicates=sums["duplicates"],
+            # Heartbeats of two classes can be late only where they are mixed, which is a copy.
+            late=max(sums["late"], int(by_feed["late"].max(initial=0))) + intake.late,
+            past_horizon=intake.past_horizon,
+            evicted=self._evicted,
+            records=dict(sorted(intake.records.items())),
+            rejected=dict(sorted((rejected + intake.rejected).items())),
+        )
+
+    def late_by_stream(self) -> dict[StreamKey, int]:
+        self._refresh()
+        late, streams = self._context.bank.counts()["late"], Counter[StreamKey]()
+        for name in {self._context.bank.first_tracks[feed].asset for feed in np.flatnonzero(late)}:
+            signals = self._intake.assets[name].signals
+            for (model, cls), track in [*signals.frames.items(), *signals.heartbeats.items()]:
+                if model not in self.settings.shadows:
+                    streams[StreamKey(name, model, cls)] += int(late[track.feed])
+        return dict(+streams)
+
+    # History.
+
+    def fold(self) -> None:
+        """Freeze history that is past `horizon` or `max_intervals` into totals. Live only."""
+        if not self._context.live:
+            return
+        for asset in self._select(None):
+            raised = {key: stream.alarms_raised for key, stream in asset.streams.items()}
+            self._evicted += horizon.fold(asset)
+            asset.signals.refresh()
+            asset.refresh(self._refresh())
+            for key, stream in asset.streams.items():
+                stream.folded_alarms = raised[key] - len(stream.alarms)
+
+    def dump(self) -> bytes:
+        """The whole state, for `restore`."""
+        self._refresh()
+        return checkpoint.dump(self._intake, self._evicted)
+
+    @classmethod
+    def restore(cls, settings: Settings, data: bytes, *, live: bool = True) -> "Engine":
+        """Raises StreamevalError unless `settings` judge as those of the dump did."""
+        engine = cls(settings, live=live)
+        engine._evicted = checkpoint.restore(data, engine._intake, engine._refresh)
+        return engine
+
+    def _select(self, name: str | None) -> list[Asset]:
+        self._refresh()
+        if name is None:
+            return self._judged
+        asset = self._intake.assets.get(name)
+        return [asset] if asset is not None and asset.judged else []
+
+    def _refresh(self) -> Roster:
+        """Bring the assets that changed up to date."""
+        intake = self._intake
+        names, intake.touched = self._context.bank.preview() | intake.touched, set()
+        changed = [intake.assets[name] for name in sorted(names)]
+        roster, parts_changed = self._roster, False
+        for asset in changed:
+            before, asset.roster = asset.roster, asset.signals.refresh()
+            parts_changed |= asset.roster != before
+        if roster is None or parts_changed:
+            parts = (asset.roster for asset in intake.assets.values())
+            merged = merge_rosters((self._given_roster, *parts))
+            if merged != roster:
+                self._roster, changed = merged, list(intake.assets.values())
+        assert self._roster is not None
+        was_judged = [asset.judged for asset in changed]
+        for asset in changed:
+            asset.refresh(self._roster)
+        if was_judged != [asset.judged for asset in changed]:
+            self._judged = [asset for _, asset in sorted(intake.assets.items()) if asset.judged]
+        return self._roster
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache, so that no record has to wait for that."""
+    engine = Engine(Settings())
+    engine.add(Fault(asset="default", t=0))
+    engine.add_frames(engine.stream_id(StreamKey()), np.arange(3), np.ones(3))
+    engine.snapshot([None])
+    list(engine.ledger())

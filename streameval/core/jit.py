@@ -1,0 +1,39 @@
+"""Compiles the kernels with numba, or leaves them as plain Python where that is not possible.
+
+numba's cache misses edits to a callee in another file, so kernels call only kernels of their
+own module. They hold no GIL, and check no bounds: the tests also run them uncompiled.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar, cast
+
+try:
+    import numba
+except ImportError:
+    numba = None
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+Mode = Literal["compiled", "uncached", "python"]
+_mode: Mode = "python" if numba is None or numba.config.DISABLE_JIT else "compiled"
+
+
+def mode() -> Mode:
+    """`uncached`: compiled anew at every start, because no cache folder is writable."""
+    return _mode
+
+
+def kernel(function: _Function) -> _Function:
+    global _mode
+    if _mode == "compiled":
+        try:
+            return cast(_Function, numba.njit(cache=True, nogil=True)(function))
+        except RuntimeError:
+            _mode = "uncached"
+    return step(function)
+
+
+def step(function: _Function) -> _Function:
+    """A part of a kernel, compiled and cached with its callers."""
+    if _mode == "python":
+        return function
+    return cast(_Function, numba.njit(nogil=True, no_cfunc_wrapper=True)(function))

@@ -1,0 +1,309 @@
+"""The reorder buffer: frames in order of arrival become frames in time order (rules 1 and 9).
+
+A *feed* is the frames of one stream, or its heartbeats. One pass serves all feeds: `gather`
+lays each feed's held and new frames side by side, and `order` refuses the late ones, sorts,
+removes duplicates and strays, and says how many are final.
+
+A frame is late when it is before its feed's `floor`, which trails the `newest` frame by
+`lateness`. A frame further than `lateness` ahead is only noted, as `ahead`, until the next one
+shows that the stream has really moved on. Frames are looked at one by one in order of arrival,
+so batching decides nothing.
+
+`stamps` has the columns (received, emitted), or no rows at all when no frame has them.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.core.jit import kernel, step
+from streameval.records import Floats, Ints
+from streameval.times import MAX_TIME, NEVER, NO_TIME
+
+FEED = np.dtype(
+    [
+        ("sign", "f8"),  # +1 or -1: the direction toward alarm
+        *[(name, "i8") for name in ("max_jump", "newest", "ahead", "floor", "last", "held")],
+        *[(name, "i8") for name in ("frames", "duplicates", "stray", "late", "bad_time")],
+        ("before_t", "i8"),
+        ("twin", "i8"),  # another feed that gets the same frames, or -1
+        ("counted", "?"),  # it is input in its own right, not a copy
+        ("changed", "?"),  # since the last preview
+    ],
+    align=True,
+)
+Feeds = NDArray[Any]
+
+# Columns of `ranges`: a feed's final frames are [BEGIN, SPLIT), and [SPLIT, END) are held.
+BEGIN, SPLIT, END = range(3)
+PERIOD_FRAMES = 10  # the period is measured on the first nine steps
+MAX_HELD = 1 << 20
+_SHELL_GAPS = (100894, 19930, 3937, 701, 132, 23, 4, 1)
+
+
+@kernel
+def gather(
+    feeds: Feeds,
+    held: tuple[Ints, Floats, Ints],
+    ids: NDArray[np.int32],
+    new: tuple[Ints, Floats, Ints],
+    work: tuple[Ints, Floats, Ints],
+    ranges: Ints,
+) -> None:
+    """A counting sort by feed. One id stands for all the new frames."""
+    (new_t, new_score, new_stamps), (t, score, stamps) = new, work
+    cursor = np.zeros(len(feeds), np.int64)
+    each = len(new_t) if len(ids) == 1 else 1
+    for f in ids:
+        if not 0 <= f < len(feeds):
+            raise IndexError("a frame names a stream id that was never given out")
+        cursor[f] += each
+    source = at = 0
+    for f in range(len(feeds)):
+        count, arrivals = feeds[f]["held"], cursor[f]
+        _copy(held, source, work, at, count)
+        cursor[f] = at + count
+        ranges[f, BEGIN] = ranges[f, SPLIT] = at
+        source += count
+        at += count + arrivals
+        ranges[f, END] = at
+    if len(ids) == 1:
+        _copy(new, 0, work, cursor[ids[0]], each)
+        return
+    for i in range(len(ids)):
+        feed = np.uint64(ids[i])  # unsigned: no check for a negative index
+        to = np.uint64(cursor[feed])
+        cursor[feed] += 1
+        t[to], score[to] = new_t[i], new_score[i]
+        if len(stamps):
+            for column in range(2):
+                stamps[to, column] = new_stamps[i, column] if len(new_stamps) else NO_TIME
+
+
+@kernel
+def keep_held(
+    feeds: Feeds, work: tuple[Ints, Floats, Ints], ranges: Ints, held: tuple[Ints, Floats, Ints]
+) -> None:
+    at = 0
+    for f in range(len(feeds)):
+        count = ranges[f, END] - ranges[f, SPLIT]
+        _copy(work, ranges[f, SPLIT], held, at, count)
+        feeds[f]["held"] = count
+        at += count
+
+
+@step
+def _copy(
+    source: tuple[Ints, Floats, Ints], a: int, target: tuple[Ints, Floats, Ints], b: int, count: int
+) -> None:
+    from_t, from_score = source[0][a : a + count], source[1][a : a + count]
+    to_t, to_score = target[0][b : b + count], target[1][b : b + count]
+    for i in range(count):
+        to_t[i] = from_t[i]
+    for i in range(count):
+        to_score[i] = from_score[i]
+    if len(target[2]):
+        for i in range(count):
+            for column in range(2):
+                target[2][b + i, column] = source[2][a + i, column] if len(source[2]) else NO_TIME
+
+
+@kernel
+def order(
+    feeds: Feeds,
+    work: tuple[Ints, Floats, Ints],
+    ranges: Ints,
+    lateness: int,
+    final: bool,
+    outliers: Ints,
+) -> int:
+    """Sets SPLIT and END. With `final`, the data ends here and nothing is held.
+
+    `outliers` gets rows of (feed, t, was late): the strays, and the late frames that are so old
+    that they may be strays. Returns their number.
+    """
+    found = 0
+    for f in range(len(feeds)):
+        feed, a, b = feeds[f], ranges[f, BEGIN], ranges[f, END]
+        if not (feed["changed"] if final else b - a > feed["held"]):
+            continue
+        feed["changed"] = True
+        t, score, stamps = work[0][a:b], work[1][a:b], work[2][a:b]
+        count = b - a
+        regular = _regular(t, stamps, feed["max_jump"])
+        if regular:
+            # Nothing is late, and the last two frames alone decide where the floor ends up.
+            for i in range(max(feed["held"], count - 2), count):
+                _advance(feed, t[i], lateness)
+            feed["frames"] += count - feed["held"]
+        else:
+            count, found = _admit(feed, f, t, score, stamps, lateness, outliers, found)
+            _sort(t[:count], score, stamps)
+            count = _drop_duplicates(feed, t[:count], score, stamps)
+        if feed["held"] > MAX_HELD and not final:  # a clock that hardly moves must not fill memory
+            feed["floor"] = max(feed["floor"], t[max(0, count - MAX_HELD // 2)])
+        split = count
+        while not final and split and t[split - 1] >= feed["floor"]:
+            split -= 1
+        if not regular or count == 1:
+            split, count, found = _drop_strays(
+                feed, f, t[:count], score, stamps, split, outliers, found
+            )
+        if feed["last"] == NO_TIME and split < PERIOD_FRAMES and not final:
+            split = 0
+        if split:
+            feed["last"] = t[split - 1]
+        ranges[f, SPLIT], ranges[f, END] = a + split, a + count
+    return found
+
+
+@step
+def _regular(t: Ints, stamps: Ints, max_jump: int) -> bool:
+    """Valid, rising, and without a jump. No early exits, so that the loops vectorise."""
+    odd = False
+    for i in range(len(t)):
+        odd |= (t[i] < -MAX_TIME) | (t[i] > MAX_TIME)
+    if odd:
+        return False
+    later = t[1:]
+    for i in range(len(later)):
+        odd |= (later[i] <= t[i]) | (later[i] - t[i] > max_jump)
+    for i in range(len(stamps)):
+        for column in range(2):
+            stamp = stamps[i, column]
+            odd |= (stamp != NO_TIME) & ((stamp < t[i]) | (stamp > MAX_TIME))
+    return not odd
+
+
+@step
+def _advance(feed: Any, t: int, lateness: int) -> None:
+    newest, ahead, far = feed["newest"], feed["ahead"], min(lateness, feed["max_jump"])
+    if t <= newest or t == ahead:
+        return
+    if newest != NEVER and t - newest <= far:
+        newest, ahead = t, NO_TIME
+    elif ahead == NO_TIME or abs(t - ahead) > feed["max_jump"]:
+        ahead = t
+    elif abs(t - ahead) <= far:
+        newest, ahead = max(t, ahead), NO_TIME
+    elif t < ahead:
+        newest, ahead = t, NO_TIME
+    else:
+        newest, ahead = ahead, t
+    feed["newest"], feed["ahead"] = newest, ahead
+    feed["floor"] = max(feed["floor"], newest - lateness)
+
+
+@step
+def _move(t: Ints, score: Floats, stamps: Ints, source: int, target: int) -> None:
+    t[target], score[target] = t[source], score[source]
+    if len(stamps):
+        stamps[target, 0], stamps[target, 1] = stamps[source, 0], stamps[source, 1]
+
+
+@step
+def _note(outliers: Ints, found: int, f: int, t: int, was_late: int) -> int:
+    outliers[found, 0], outliers[found, 1], outliers[found, 2] = f, t, was_late
+    return found + 1
+
+
+@step
+def _admit(
+    feed: Any,
+    f: int,
+    t: Ints,
+    score: Floats,
+    stamps: Ints,
+    lateness: int,
+    outliers: Ints,
+    found: int,
+) -> tuple[int, int]:
+    kept = feed["held"]
+    for i in range(feed["held"], len(t)):
+        received = stamps[i, 0] if len(stamps) and stamps[i, 0] != NO_TIME else t[i]
+        emitted = stamps[i, 1] if len(stamps) and stamps[i, 1] != NO_TIME else t[i]
+        if t[i] < -MAX_TIME or max(t[i], received, emitted) > MAX_TIME:
+            feed["bad_time"] += 1
+        elif min(received, emitted) < t[i]:
+            feed["before_t"] += 1
+        elif t[i] < feed["floor"]:
+            feed["late"] += 1
+            if feed["newest"] - t[i] > feed["max_jump"]:
+                found = _note(outliers, found, f, t[i], 1)
+        else:
+            _advance(feed, t[i], lateness)
+            _move(t, score, stamps, i, kept)
+            feed["frames"] += 1
+            kept += 1
+    return kept, found
+
+
+@step
+def _sort(t: Ints, score: Floats, stamps: Ints) -> None:
+    """Shell sort: in place over all columns, and quick on frames that are nearly in order."""
+    for gap in _SHELL_GAPS:
+        for i in range(gap, len(t)):
+            j = i
+            while j >= gap and t[j - gap] > t[j]:
+                k = j - gap
+                t[j], t[k], score[j], score[k] = t[k], t[j], score[k], score[j]
+                for column in range(2 if len(stamps) else 0):
+                    stamps[j, column], stamps[k, column] = stamps[k, column], stamps[j, column]
+                j = k
+
+
+@step
+def _drop_duplicates(feed: Any, t: Ints, score: Floats, stamps: Ints) -> int:
+    kept = 0
+    for i in range(len(t)):
+        if kept == 0 or t[i] != t[kept - 1]:
+            _move(t, score, stamps, i, kept)
+            kept += 1
+            continue
+        feed["frames"] -= 1
+        feed["duplicates"] += 1
+        k = kept - 1
+        better = np.isnan(score[k]) or feed["sign"] * score[i] > feed["sign"] * score[k]
+        if score[i] == score[k] and len(stamps):
+            raised, rival = max(t[i], stamps[i, 1]), max(t[k], stamps[k, 1])
+            better = raised < rival or (raised == rival and stamps[i, 0] < stamps[k, 0])
+        if better:
+            _move(t, score, stamps, i, k)
+    return kept
+
+
+@step
+def _drop_strays(
+    feed: Any,
+    f: int,
+    t: Ints,
+    score: Floats,
+    stamps: Ints,
+    split: int,
+    outliers: Ints,
+    found: int,
+) -> tuple[int, int, int]:
+    """Removes strays among the first `split` frames. Returns the new split, count and found."""
+    max_jump, before, count = feed["max_jump"], feed["last"], len(t)
+    if before == NO_TIME:
+        paired = False
+        for i in range(1, count):
+            paired |= t[i] - t[i - 1] <= max_jump
+        if not paired:  # all of the stream's frames are like that
+            return split, count, found
+    kept = 0
+    for i in range(count):
+        alone = before == NO_TIME or t[i] - before > max_jump
+        alone = alone and i < split and (i + 1 == count or t[i + 1] - t[i] > max_jump)
+        if alone and split < count and feed["floor"] - t[i] <= max_jump:
+            split, alone = i, False  # a neighbour may still come
+        if alone:
+            feed["frames"] -= 1
+            feed["stray"] += 1
+            found = _note(outliers, found, f, t[i], 0)
+        else:
+            before = t[i]
+            _move(t, score, stamps, i, kept)
+            kept += 1
+    return split - (count - kept), kept, found
