@@ -135,21 +135,16 @@ class Asset:
         return [fault for fault in self.faults if stream.cls in (ANY, fault.cls)]
 
     def _keep_streams(self, tracks: dict[Key, Track | None]) -> None:
-        context, streams = self.context, {}
-        for model, cls in sorted(tracks):
-            if cls not in self._targets:
-                self._targets[cls] = self._new_targets(cls, None)
-            streams[model, cls] = self.streams.pop((model, cls), None) or Stream(
-                model,
-                cls,
-                context.models.number(model),
-                context.settings.sample,
-                self._targets[cls],
-                context.changes_of(model),
-            )
-        for stream in self.streams.values():
-            stream.close()
-        self.streams = streams
+        for key in self.streams.keys() - tracks.keys():
+            self.streams[key].close()
+        self.streams = {k: self.streams.get(k) or self._new_stream(*k) for k in sorted(tracks)}
+
+    def _new_stream(self, model: str, cls: str) -> Stream:
+        if cls not in self._targets:
+            self._targets[cls] = self._new_targets(cls, None)
+        context, targets = self.context, self._targets[cls]
+        number, changes = context.models.number(model), context.changes_of(model)
+        return Stream(model, cls, number, context.settings.sample, targets, changes)
 
     def _find_unmet(self, roster: Roster) -> None:
         self._roster, parts = roster, [_NONE_JUDGED]

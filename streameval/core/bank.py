@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streameval.core import confirmation, ordering
 from streameval.core.ordering import BEGIN, END, FEED, SPLIT
 from streameval.core.spans import GrowingTable
-from streameval.core.staging import NO_FRAMES, Columns, Ids, Staging, empty_columns
+from streameval.core.staging import NO_FRAMES, Columns, Ids, Staging, empty_columns, select_rows
 from streameval.core.track import Track
 from streameval.records import Ints
 from streameval.settings import Confirm
@@ -81,8 +81,8 @@ class FrameBank:
         copy.final_cover = GrowingTable(track.final_cover.rows)
         copy.final_jumps = GrowingTable(track.final_jumps.rows)
         part = self._held_by(track.feed)
-        t, score, stamps = (np.concatenate((column, column[part])) for column in self.held)
-        self.held, self._stale = (t, score, stamps), True
+        rows = np.r_[0 : len(self.held[0]), part]
+        self.held, self._stale = select_rows(self.held, rows), True
         if track.feed in self.resumes:
             self.resumes[copy.feed] = dict(self.resumes[track.feed])
         return copy
@@ -111,8 +111,7 @@ class FrameBank:
         self.flush()
         for at in range(0, count, size):
             part = slice(at, at + size)
-            t, score, stamps = (column[part] for column in columns)
-            self._consume(ids if len(ids) == 1 else ids[part], (t, score, stamps))
+            self._consume(ids if len(ids) == 1 else ids[part], select_rows(columns, part))
 
     def add_one(self, feed: int, t: int, score: float, received: int, emitted: int) -> None:
         self.staging.add_one(feed, t, score, received, emitted)
@@ -152,8 +151,7 @@ class FrameBank:
                 return
             twins = self.feed_rows["twin"][ids].astype(np.int32)
             if len(ids) > 1:
-                t, score, stamps = (c[twins >= 0] if len(c) else c for c in columns)
-                columns = t, score, stamps
+                columns = select_rows(columns, twins >= 0)
             ids = twins[twins >= 0]
 
     def _order(

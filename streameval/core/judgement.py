@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from streameval.core import matching as m
 from streameval.core.asset import Asset
 from streameval.core.context import Context
-from streameval.core.tally import Tallies, Tally
+from streameval.core.tally import COUNTS, Tallies, Tally
 from streameval.records import Ints
 from streameval.times import FOREVER, NEVER, clamp
 
@@ -116,7 +116,7 @@ class Judgement:
         results = []
         for at, table in enumerate(counts):
             chosen = self.selected(at, columns)
-            table.flat = np.bincount(codes[chosen], minlength=table.size)
+            table[:] = np.bincount(codes[chosen], minlength=table.size).reshape(table.shape)
             kept = chosen if isinstance(chosen, slice) else chosen[detections]
             samples, ends = (delays[kept], leads[kept]), np.cumsum(table[:, m.DETECTED]).tolist()
             results.append(
@@ -135,4 +135,5 @@ def _tally(verdicts: list[int], sums: list[int], samples: tuple[Ints, Ints], end
     pending = verdicts[m.AWAITING_LABELS] + verdicts[m.NOT_DUE]
     unjudged = (pending, verdicts[m.EXCLUDED], sum(verdicts[m.BEFORE_START :]))
     counts = (*verdicts[: m.SILENT + 1], *unjudged, *sums)
-    return Tally(*counts, samples[0][own], samples[1][own])  # type: ignore[arg-type]
+    named = dict(zip(COUNTS, counts, strict=True))
+    return Tally(**named, delays=samples[0][own], leads=samples[1][own])

@@ -105,13 +105,9 @@ def judge(
     if view[PUBLISH]:
         _publish_faults(evidence, judged, changes)
         # Counted on each side of the old cutoff, so that new pieces cannot hide withdrawn ones.
-        old, both = min(cutoff, state[PUBLISHED_CUTOFF]), np.zeros((2, SUMS), np.int64)
-        _sum_range(
-            intervals, truth, blocks, state, np.int64(NEVER), np.int64(FOREVER), old, both[0]
-        )
-        _sum_range(
-            intervals, truth, blocks, state, np.int64(NEVER), np.int64(FOREVER), cutoff, both[1]
-        )
+        both, always = np.zeros((2, SUMS), np.int64), np.array((NEVER, FOREVER))
+        for r, until in enumerate((min(cutoff, state[PUBLISHED_CUTOFF]), cutoff)):
+            _sum_range(intervals, truth, blocks, state, always[0], always[1], until, both[r])
         revised = both[0, FALSE] - state[PUBLISHED_FALSE]
         changes[GIVEN, 2] += max(0, revised) + both[1, FALSE] - both[0, FALSE]
         changes[WITHDRAWN, 2] += max(0, -revised)

@@ -18,6 +18,11 @@ def empty_columns(count: int, *, stamped: bool) -> Columns:
 NO_FRAMES = empty_columns(0, stamped=False)
 
 
+def select_rows(columns: Columns, rows: slice | Ints | NDArray[np.bool_]) -> Columns:
+    t, score, stamps = columns
+    return t[rows], score[rows], stamps[rows] if len(stamps) else stamps
+
+
 def as_columns(t: Ints, score: Floats, received: Ints | None, emitted: Ints | None) -> Columns:
     if any(column is not None and len(column) != len(t) for column in (score, received, emitted)):
         raise ValueError("the columns of a batch of frames differ in length")

@@ -1,0 +1,106 @@
+"""The wording of each warning, by code. Each names the setting or record that mends it."""
+
+# {faults} and {streams} are counts with their noun; {where} names the first assets or classes.
+OF_A_MODEL = {
+    "low_coverage": (
+        "coverage is under half of the elapsed time on {streams} ({where}). If frames come in "
+        "bursts or only on change, raise `max_gap`; if the model was taken off, send `retire`."
+    ),
+    "assumed_coverage": (
+        "coverage is assumed on {streams} ({where}), so an outage counts as healthy time. Send "
+        "heartbeats to have it measured."
+    ),
+    "far_record": (
+        "more than `max_jump` passes without any record on {streams} ({where}), and counts as "
+        "healthy time. Look for a record with a wrong year, or send heartbeats."
+    ),
+    "classes_do_not_meet": (
+        "{faults} unwatched: no stream is of their class ({where}), and the model's classes are "
+        "{classes}. Give both the same `class`, or give the model class `any`. {judged}"
+    ),
+    "assets_do_not_meet": (
+        "{faults} unwatched: the model sent nothing under their asset's name ({where}); it did "
+        "under {assets}. Check that the `asset` names agree. {judged}"
+    ),
+    "began_late": (
+        "{faults} unwatched: the model began after their onset ({where}). Check the clocks and "
+        "time zones, or narrow the range with --from. {judged}"
+    ),
+    "off_duty": "{faults} unwatched: the model was off duty after a `retire` ({where}). {judged}",
+    "awaiting_labels": (
+        "{faults} pending: labels are not yet complete at their onset ({where}). Send a "
+        "`labelled` record. {judged}"
+    ),
+    "not_due": (
+        "{faults} pending: the data stops before their window ends ({where}). If the model "
+        "stopped early while the asset ran on, send a `clock` record. {judged}"
+    ),
+    "short_window": (
+        "{faults} had a window shorter than `frames` x `period` (class {where}), too short to "
+        "confirm an alarm in. Lower `frames`, or widen `deadline` or `grace`."
+    ),
+}
+OF_ALL = {
+    "max_open": (
+        "{faults} stayed open until `max_open` ({where}), and that time is not scored as "
+        "healthy. Close them with an `end`, or change `max_open`."
+    ),
+    "no_mark": (
+        "no labels are marked complete on {where}, so nothing there is judged. Send a "
+        "`labelled` record, or turn `wait_for_labels` off."
+    ),
+    "frozen_history": (
+        "the range reaches into history that is frozen into totals on {streams} ({where}); false "
+        "alarms and time from there are left out. Raise `horizon`, or replay the journal."
+    ),
+}
+OF_INPUT = {
+    "late": (
+        "{count} came more than `lateness` behind their stream and are left out (a late `retire` "
+        "is only estimated). Raise `lateness`, or replay the records."
+    ),
+    "past_horizon": (
+        "{count} would change history older than `horizon`, and did not revise these figures. "
+        "Raise `horizon`, or replay the journal."
+    ),
+    "evicted": (
+        "streams went past `max_intervals`, so history was frozen early and later labels cannot "
+        "revise it. Cure the chatter with `clear_frames`, or raise `max_intervals`."
+    ),
+}
+# These are decided from the tallies.
+OF_FIGURES = {
+    "threshold_outside": (
+        "the threshold lies outside every score ({low:.6g} to {high:.6g}), so {which} frame is "
+        "over it. Set `threshold` or `direction`."
+    ),
+    "little_healthy_time": (
+        "healthy time is {healthy}, under 10 samples of {sample}, so event FPR and the cost "
+        "score are coarse. Lower `sample`."
+    ),
+    "chatter": (
+        "{alarms} in {negatives} of {sample}, so event FPR is stuck at 1. Raise `clear_frames`, "
+        "or lower `sample`."
+    ),
+    "instant_alarms": (
+        "all alarms are instants, so the `seconds` matrix says nothing. Use the `events` matrix, "
+        "or give alarms an `end`."
+    ),
+    "worse_than_silence": (
+        "its cost score, {score:.3f}, is worse than silence: a model that never alarms scores "
+        "{score_never:.3f}. Check `miss` and `false_alarm`, or tune `threshold` and `frames`."
+    ),
+    "no_models": "no frame, heartbeat or alarm was read, so there is nothing to judge.",
+    "no_faults": (
+        "no fault is known, so recall is undefined and any alarm counts as false. Send `fault` "
+        "records, or give --faults."
+    ),
+    "unequal_watch": (
+        "the models did not all watch the same faults and time, so these figures do not compare "
+        "them fairly. `report --baseline` and `rank` use only what all of them watched."
+    ),
+    "unused_settings": (
+        "the settings under [{table}] apply to nothing, while '{near}' has none. Check the name."
+    ),
+    "rejected": "rejected: {count} ({reasons}).{hint}",
+}
