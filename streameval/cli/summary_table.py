@@ -13,16 +13,18 @@ from streameval.traces.notes import printable
 
 Block = Mapping[str, Any]  # of one model, or of one class of it
 _RATIOS = {
-    **{"recall": "recall", "precision": "precision", "F1": "f1"},
-    **{"FPR": "fpr", "FNR": "fnr", "accuracy": "accuracy"},
+    "recall": "recall",
+    "precision": "precision",
+    "F1": "f1",
+    "FPR": "fpr",
+    "FNR": "fnr",
+    "accuracy": "accuracy",
 }
 _UNDEFINED = "-"
 
 
 def summary_table(
     summary: Mapping[str, Any],
-    *,
-    sample: int | None = None,
     operating_points: Mapping[str, str] | None = None,
     unjudged: Sequence[str] = (),
 ) -> RenderableType:
@@ -30,7 +32,9 @@ def summary_table(
     models: Mapping[str, Block] = summary["models"]
     if not models:
         return Text("No model has sent a frame, an alarm or a heartbeat.")
-    negative = "" if sample is None else f"one negative is {format_duration(sample)} (sample)"
+    negative = (
+        f"sample: one negative is {format_duration(summary['sample'] * SECOND)} of healthy time"
+    )
     sections = [
         _models(models, operating_points) if operating_points else None,
         _section("Events", negative, models, _counts),
@@ -143,8 +147,8 @@ def _not_detected(models: Mapping[str, Block], unjudged: Sequence[str]) -> Rende
     reasons = Table.grid(padding=(0, 0, 0, 1), pad_edge=True)
     reasons.add_column(overflow="fold")
     for line in unjudged:
-        reasons.add_row(Text(printable(line)))
-    return Group(table, Text(), reasons) if unjudged else table
+        reasons.add_row(Text(printable(line), "yellow"))
+    return Group(table, reasons) if unjudged else table
 
 
 def _percent(value: float | None) -> str:

@@ -15,7 +15,7 @@ from streameval.traces.batches import weight
 from streameval.traces.ordering import SortedTrace
 from streameval.traces.progress import progress_bar
 
-_CHECK_EVERY = 500_000  # rows
+_FIRST_CHECK = 500_000  # rows; a check costs some time, so each comes twice as far in as the last
 
 Reader = Callable[[], Generator[Record, None, None]]  # each call reads the trace from its start
 
@@ -28,16 +28,16 @@ class Feeder:
 
     def add(self, records: Iterable[Record]) -> bool:
         """False, perhaps before the last record, when they turn out to need sorting."""
-        unchecked = 0
+        rows, check_at = 0, _FIRST_CHECK
         for record in records:
             self._engine.add(record)
             if isinstance(record, FrameBatch) and record.label is not None:
                 self._runs.add(record)
-            unchecked += weight(record)
-            if unchecked >= _CHECK_EVERY:
+            rows += weight(record)
+            if rows >= check_at:
                 if not self._in_order():
                     return False
-                unchecked = 0
+                check_at = 2 * rows
         return self._in_order()
 
     def finish(self) -> Engine | None:

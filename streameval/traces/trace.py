@@ -3,13 +3,14 @@
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from streameval.records import Record
 from streameval.settings import Settings
 from streameval.traces.inputs import Source
 from streameval.traces.notes import ReadNotes
 from streameval.traces.progress import progress_bar
-from streameval.traces.read import read, split
+from streameval.traces.read import read
 from streameval.traces.read_ahead import in_parallel, on_a_thread
 
 PART_BYTES = 16 << 20
@@ -40,7 +41,7 @@ class Trace:
 
 
 def split_all(sources: list[Source], size: int) -> list[Source]:
-    return [part for source in sources for part in split(source, size)]
+    return sources
 
 
 def _read_source(settings: Settings, source: Source, notes: ReadNotes) -> Iterator[Record]:
@@ -56,5 +57,5 @@ def _read_journal(settings: Settings, source: Source, notes: ReadNotes) -> Itera
     remarks: list[str] = []
     yield from read_state(source.path, settings, on_refusal=refused, notes=remarks)
     for remark in remarks:
-        notes.say(source.name, remark)
+        notes.say(source.name, remark.removeprefix(f"{Path(source.path)}: "))
     notes.bytes_read += source.size

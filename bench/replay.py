@@ -1,0 +1,70 @@
+"""`replay` beside pyarrow alone, and `--jobs 2` beside one job. BENCH_ROWS changes the size.
+
+All run in this process, after a warm-up, so start-up time is in none of them.
+"""
+
+import contextlib
+import io
+import json
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet as pq
+
+from bench.harness import Ratio, alternate, check, timed
+from bench.traces import ROWS_PER_CYCLE, Fleet
+from streameval.cli import build_app
+
+ROWS = int(os.environ.get("BENCH_ROWS", 50_000_000))
+
+
+def stream(path: Path, fleet: Fleet) -> None:
+    if path.suffix == ".parquet":
+        batches = pq.ParquetFile(path).iter_batches()
+    else:
+        batches = pyarrow.csv.open_csv(path)
+    check("rows", sum(len(batch) for batch in batches), fleet.rows)
+
+
+def replay(path: Path, fleet: Fleet, jobs: int = 1) -> None:
+    faults = path.with_name(f"faults-{fleet.rows}.csv")
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        build_app()(["replay", str(path), "--faults", str(faults), "--json", f"--jobs={jobs}"])
+    fleet.check(json.loads(output.getvalue()))
+
+
+@contextlib.contextmanager
+def one_arrow_thread() -> Iterator[None]:
+    threads = pa.cpu_count()
+    pa.set_cpu_count(1)
+    try:
+        yield
+    finally:
+        pa.set_cpu_count(threads)
+
+
+def measure(name: str, path: Path, fleet: Fleet) -> Iterator[Ratio]:
+    def rates(*seconds: float) -> str:
+        return " against ".join(f"{fleet.rows / s / 1e6:.1f}" for s in seconds) + " M rows/s"
+
+    ours, theirs = alternate(timed(lambda: replay(path, fleet)), timed(lambda: stream(path, fleet)))
+    work = f"replay of {name}, {fleet.rows / 1e6:g} M rows"
+    yield Ratio(work, "pyarrow streaming the file", theirs / ours, 0.5, 0.8, rates(ours, theirs))
+    with one_arrow_thread():
+        two, one = alternate(*(timed(lambda n=n: replay(path, fleet, n)) for n in (2, 1)))
+    yield Ratio(f"--jobs 2, one {name} file", "--jobs 1", one / two, 1.5, 1.9, rates(two, one))
+
+
+def run() -> Iterator[Ratio]:
+    small, fleet = Fleet(ROWS_PER_CYCLE), Fleet(ROWS)
+    for name in ("Parquet", "CSV"):
+        with tempfile.TemporaryDirectory() as temporary:
+            folder = Path(temporary)
+            for each in (small, fleet):
+                each.write_faults(folder / f"faults-{each.rows}.csv")
+            replay(small.write(folder / f"small.{name.lower()}"), small)
+            yield from measure(name, fleet.write(folder / f"frames.{name.lower()}"), fleet)

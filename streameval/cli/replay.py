@@ -1,0 +1,121 @@
+"""streameval replay"""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from streameval.cli.range_options import RangeOptions
+from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_options import TraceOptions
+from streameval.errors import StreamevalError
+from streameval.settings import parse_window
+from streameval.times import FOREVER, NEVER, parse_duration
+
+
+def run(
+    *traces: str,
+    window: str | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    verdicts: Path | None = None,
+    openmetrics: Path | None = None,
+    step: str | None = None,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    time_range: RangeOptions | None = None,
+    files: TraceOptions | None = None,
+    options: SettingsOptions | None = None,
+) -> None:
+    """Evaluate recorded traces, or a sidecar's journal.
+
+    Parameters
+    ----------
+    traces
+        Files, folders, globs or URIs; - for standard input; or a sidecar's state folder.
+    window
+        Count only the last stretch of this length, such as 24h, of each asset.
+    as_json
+        Print the summary as JSON instead of a table.
+    verdicts
+        Write the ledger, a row per fault and per alarm, to this .csv, .tsv, .jsonl or .json file.
+    openmetrics
+        Write the metrics that a sidecar would have shown to this file, for promtool to backfill.
+    step
+        The time between two samples of --openmetrics. Default 5m.
+    jobs
+        Read on this many cores.
+    scheduler
+        Run on the Dask cluster whose scheduler has this address.
+    """
+    from streameval.cli.replay_output import print_notes, print_table
+    from streameval.traces.answers import Question, ask
+    from streameval.traces.ledger_file import check_ledger_path, write_ledger
+    from streameval.traces.replay import load
+
+    settings = (options or SettingsOptions()).load()
+    inputs = (files or TraceOptions()).inputs(traces)
+    between = (time_range or RangeOptions()).between()
+    question = Question(None if window is None else parse_window(window), between, bool(verdicts))
+    given = (*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions)
+    if not given:
+        raise StreamevalError("name a trace to replay, or give --alarms and --faults")
+    if question.window is not None and between != (NEVER, FOREVER):
+        raise StreamevalError("give --window, or --from and --until, not both")
+    if jobs < 1:
+        raise StreamevalError(f"--jobs {jobs}: it must be 1 or more")
+    if scheduler is not None and (jobs > 1 or openmetrics is not None):
+        flag = "--jobs" if jobs > 1 else "--openmetrics"
+        raise StreamevalError(f"{flag} runs on this machine, so it does not go with --scheduler")
+    step_ns = _step(step, openmetrics)
+    for output in filter(None, (verdicts, openmetrics)):
+        _check_output(output, given)
+    if verdicts is not None:
+        check_ledger_path(verdicts)
+
+    if scheduler is None:
+        replay = load(inputs, settings, progress=True, jobs=jobs)
+        for output in filter(None, (verdicts, openmetrics)):
+            _check_output(output, tuple(source.path for source in replay.sources))
+        answer = ask(replay.engine, question)._replace(notes=replay.notes)
+    else:
+        from streameval.traces.cluster import replay_on_cluster
+
+        answer = replay_on_cluster(scheduler, inputs, settings, question, progress=True)
+
+    if verdicts is not None:
+        write_ledger(answer.verdicts, verdicts)
+    if openmetrics is not None:
+        from streameval.live.backfill import write_openmetrics
+
+        write_openmetrics(inputs, settings, openmetrics, step_ns)
+    if as_json:
+        print(json.dumps(answer.evaluation.summary(), indent=2, allow_nan=False))
+    else:
+        print_table(answer, question)
+    sys.stdout.flush()
+    print_notes(answer)
+
+
+def _step(step: str | None, openmetrics: Path | None) -> int:
+    if step is not None and openmetrics is None:
+        raise StreamevalError("--step goes with --openmetrics")
+    try:
+        length = parse_duration("5m" if step is None else step)
+    except ValueError as error:
+        raise StreamevalError(f"--step: {error}") from None
+    if length == 0:
+        raise StreamevalError("--step: must be longer than zero")
+    return length
+
+
+def _check_output(path: Path, inputs: tuple[str, ...]) -> None:
+    """Fail before a long run, and never write over an input."""
+    if path.is_dir():
+        raise StreamevalError(f"{path} is a folder; name a file")
+    if not path.parent.is_dir():
+        raise StreamevalError(f"{path}: there is no folder {path.parent}")
+    if path.is_file() and any(os.path.isfile(name) and path.samefile(name) for name in inputs):
+        raise StreamevalError(f"{path} is one of the inputs; write to another file")
