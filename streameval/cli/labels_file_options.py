@@ -1,0 +1,37 @@
+"""The flags that name the fault table which a sidecar follows."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from streameval.cli.trace_options import Texts, TraceOptions
+from streameval.errors import StreamevalError
+
+if TYPE_CHECKING:
+    from streameval.traces.inputs import Inputs
+
+
+@Parameter(name="*", group="Labels file ([sources] in the settings can say more)")
+@dataclass(frozen=True, kw_only=True)
+class LabelsFileOptions:
+    labels: str | None = None
+    "A fault table, read again whenever it changes. Rows that vanish are retracted."
+    column: Texts = ()
+    "KEY=COLUMN, as in t=Started."
+    where: Texts = ()
+    "COLUMN=VALUE keeps only such rows; COLUMN!=VALUE leaves them out."
+    alias: Texts = ()
+    "NAME=ASSET: the file's name for an asset, and the name to use."
+    timezone: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    "The zone of times that have none, such as Europe/Berlin or +08:00. Default UTC."
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    "Whether 03/04/2026 is in April (dmy) or in March (mdy)."
+
+    def inputs(self) -> "Inputs | None":
+        how = {key: value for key, value in asdict(self).items() if value and key != "labels"}
+        if self.labels is not None:
+            return TraceOptions(faults=(self.labels,), **how).inputs()
+        if how:
+            raise StreamevalError(f"--{next(iter(how)).replace('_', '-')} needs --labels FILE")
+        return None

@@ -1,0 +1,94 @@
+"""The sidecar's side of the acknowledged protocol: which messages to take, and what to reply."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from streameval.errors import RecordError
+from streameval.records import MAX_NAME
+from streameval.state.entries import Refusal
+
+_Name = Annotated[str, Meta(max_length=MAX_NAME)]
+_Number = Annotated[int, Meta(ge=1, le=2**63 - 1)]
+_MAX_HEADER = 4096
+_ERRORS_TOLD = 5
+
+
+class Header(Struct, gc=False):
+    producer: _Name
+    boot: _Name
+    seq: _Number
+    lowest: _Number | None = field(default=None, name="from")  # that the producer still holds
+
+
+class Question(Struct, gc=False):
+    """Which record stands under this id? `streameval label` asks before it amends one."""
+
+    type: Literal["fault", "exclude"]
+    asset: _Name
+    id: _Name
+
+
+class _Asking(Struct, gc=False):
+    ask: Literal["standing"]
+
+
+def read_header(parts: list[bytes]) -> Header | Question:
+    """`parts` are as ROUTER gives them: the way back, the header and the payload."""
+    if len(parts) < 3 or len(parts[-2]) > _MAX_HEADER:
+        raise RecordError("bad_header", "send two parts: a short header, then the records")
+    try:
+        try:
+            header = msgspec.msgpack.decode(parts[-2], type=Header)
+        except msgspec.ValidationError:
+            if b"ask" not in parts[-2]:
+                raise
+            msgspec.msgpack.decode(parts[-2], type=_Asking)
+            return msgspec.msgpack.decode(parts[-1], type=Question)
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        text = f"the header must be a map of producer, boot and seq: {error}"
+        raise RecordError("bad_header", text) from None
+    if header.lowest is not None and header.lowest > header.seq:
+        raise RecordError("bad_header", f"from = {header.lowest} is after seq = {header.seq}")
+    return header
+
+
+class Group:
+    """Sorts the messages that will share one entry, and so one sync."""
+
+    def __init__(self, stored: Mapping[tuple[str, str], int]) -> None:
+        self.taken: dict[tuple[str, str], int] = {}
+        self.gaps = 0
+        self._stored = stored
+
+    def is_duplicate(self, header: Header) -> bool:
+        return header.seq <= self._last(header)
+
+    def take(self, header: Header) -> bool:
+        """False while an earlier message is awaited: taking this one would make that one late."""
+        following = self._last(header) + 1
+        if header.seq != max(following, header.lowest or header.seq):
+            return False
+        self.gaps += header.seq - following
+        self.taken[header.producer, header.boot] = header.seq
+        return True
+
+    def _last(self, header: Header) -> int:
+        key = header.producer, header.boot
+        return self.taken.get(key) or self._stored.get(key, 0)
+
+
+def stored_reply(header: Header, refusals: list[Refusal]) -> dict[str, Any]:
+    return {
+        "boot": header.boot,
+        "ack": header.seq,
+        "rejected": sum(refusal.count for refusal in refusals),
+        "errors": [f"{refusal.reason}: {refusal.text}" for refusal in refusals[:_ERRORS_TOLD]],
+    }
+
+
+def error_reply(header: Header | None, text: str) -> dict[str, Any]:
+    boot, seq = ("", 0) if header is None else (header.boot, header.seq)
+    return {"boot": boot, "ack": seq, "error": text}

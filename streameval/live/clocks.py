@@ -1,0 +1,135 @@
+"""Watches the devices' clocks: their offset from the wall clock, and lasting steps."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.core.jit import kernel
+from streameval.errors import shown
+from streameval.records import Heartbeat, Ints, StreamKey
+from streameval.settings import Live
+from streameval.state.entries import Frames
+from streameval.times import SECOND, clamp, format_duration
+
+Flags = NDArray[np.bool_]
+
+# The columns of a stream's row. `anchor` is its last time that fitted those before it.
+_SEEN, _ANCHOR, _ANCHOR_AT, _USUAL, _ODD, _STEP, _OFFSET, _ARRIVED, _HEARD = range(9)
+_LASTING = 3  # odd times in a row that make a step; fewer are strays
+_LEAST_STEP_AHEAD = 10 * SECOND
+_SAME_STEP = 60 * SECOND  # an asset's streams step together, each at its own pace
+
+log = logging.getLogger("streameval")
+
+
+@kernel
+def _watch(
+    rows: Ints, streams: Ints, times: Ints, alive: Flags, now: int, wall: int, lateness: int
+) -> None:
+    for i in range(len(streams)):
+        row, t = rows[streams[i]], times[i]
+        step, waited = t - row[_ANCHOR], now - row[_ANCHOR_AT]
+        row[_ARRIVED] = now
+        if alive[i]:
+            row[_HEARD] = now
+        # A backlog comes faster than real time, so a step ahead is also held to the usual step.
+        ahead = step - waited > _LEAST_STEP_AHEAD and step // 10 > row[_USUAL]
+        if row[_SEEN] >= 2 and (ahead or step < -lateness):
+            row[_ODD] += 1
+            if row[_ODD] < _LASTING:
+                continue
+            row[_STEP] = step - waited
+        elif row[_SEEN] and step > 0:
+            row[_USUAL] = step
+        row[_SEEN] += 1
+        row[_ANCHOR], row[_ANCHOR_AT], row[_ODD], row[_OFFSET] = t, now, 0, t - wall
+
+
+def warm_up() -> None:
+    ClockWatch({}, Live()).see_heartbeat(Heartbeat(StreamKey(), 0), 1, 0)
+
+
+class _Streams:
+    def __init__(self, keys: Mapping[int, StreamKey]) -> None:
+        self.keys = keys
+        self.rows = np.zeros((0, _HEARD + 1), np.int64)
+
+    def rows_to(self, stream: int) -> Ints:
+        if stream >= len(self.rows):
+            self.rows = np.pad(self.rows, ((0, 2 * stream + 2 - len(self.rows)), (0, 0)))
+        return self.rows
+
+    def take_news(self) -> Iterator[tuple[StreamKey, list[int]]]:
+        """Of each stream that sent since the last call: its row from _STEP on."""
+        changed = np.flatnonzero(self.rows[:, _ARRIVED])
+        if not len(changed):
+            return iter(())
+        news = self.rows[changed, _STEP:].tolist()
+        self.rows[changed, _STEP] = self.rows[changed, _ARRIVED] = 0
+        return zip(map(self.keys.__getitem__, changed.tolist()), news, strict=True)
+
+
+class ClockWatch:
+    """`now` is monotonic, so that a step of this machine's own clock is blamed on no device.
+
+    Times that are refused as future are watched too, but are no sign of life. Nor is a frame
+    without a reading: it moves no clock, so a model that sent only those would look perfect.
+    """
+
+    def __init__(self, keys: Mapping[int, StreamKey], live: Live) -> None:
+        self.offsets: dict[str, int] = {}
+        self.steps: Counter[str] = Counter()
+        self._live, self._lateness = live, max(live.lateness, 2 * SECOND)
+        self._beat_ids: dict[StreamKey, int] = {}
+        self._beat_keys: dict[int, StreamKey] = {}
+        self._frames, self._beats = _Streams(keys), _Streams(self._beat_keys)
+        self._stepped: dict[str, tuple[int, int]] = {}  # by asset: when, and by how much
+
+    def see_frames(self, frames: Frames, now: int, wall: int) -> None:
+        t, score = frames.t, frames.score
+        if frames.lengths is not None:  # the last frame of a run speaks for it
+            ends = frames.lengths.cumsum()
+            t, score = t[ends - 1], score[ends - 1]
+            if np.isnan(score).any():
+                score = np.fmax.reduceat(frames.score, ends - frames.lengths)
+        streams = frames.streams.astype(np.int64)
+        alive = (t <= clamp(wall + self._live.max_future)) & ~np.isnan(score)
+        rows = self._frames.rows_to(int(streams.max()))
+        _watch(rows, streams, t, alive, now, wall, self._lateness)
+
+    def see_heartbeat(self, beat: Heartbeat, now: int, wall: int) -> None:
+        stream = self._beat_ids.get(beat.stream, len(self._beat_ids))
+        if stream < self._live.max_streams:
+            self._beat_ids[beat.stream], self._beat_keys[stream] = stream, beat.stream
+            alive = beat.t <= wall + self._live.max_future
+            columns = np.array([stream]), np.array([beat.t]), np.array([alive])
+            _watch(self._beats.rows_to(stream), *columns, now, wall, self._lateness)
+
+    def review(self) -> dict[str, int]:
+        """Bring offsets and steps up to date. Returns when each asset was heard, if lately."""
+        heard: dict[str, int] = {}
+        offsets: dict[str, int] = {}
+        for key, news in chain(self._frames.take_news(), self._beats.take_news()):
+            asset, (step, offset, arrived, alive_at) = key.asset, news
+            # The quickest of an asset's models shows its clock best.
+            offsets[asset] = max(offset, offsets.get(asset, offset))
+            if alive_at > heard.get(asset, 0):
+                heard[asset] = alive_at
+            if step:
+                self._count_step(asset, step, arrived)
+        self.offsets |= offsets
+        return heard
+
+    def _count_step(self, asset: str, step: int, now: int) -> None:
+        before = self._stepped.get(asset)
+        if before is not None and now - before[0] < _SAME_STEP and (before[1] > 0) == (step > 0):
+            return
+        self._stepped[asset] = now, step
+        self.steps[asset] += 1
+        way = "ahead" if step > 0 else "back; its frames are late until it has made that up"
+        size = format_duration(abs(step))
+        log.warning("the clock of asset %s stepped %s %s", shown(asset), size, way)

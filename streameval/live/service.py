@@ -1,0 +1,215 @@
+"""Puts a sidecar together, and runs it until a signal comes."""
+
+import contextlib
+import gc
+import logging
+import queue
+import signal
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from streameval.core import engine, jit
+from streameval.core.engine import Engine
+from streameval.errors import StreamevalError
+from streameval.live import clocks
+from streameval.live.curve import Curve
+from streameval.live.http import HttpServer
+from streameval.live.loop import Loop
+from streameval.live.monitor import Health
+from streameval.live.settings_change import change_settings
+from streameval.live.sidecar import Sidecar
+from streameval.live.sockets import Sockets, is_local
+from streameval.settings import Settings
+from streameval.state.folder import claim
+from streameval.state.intake import Intake
+from streameval.state.recovery import Recovery
+from streameval.state.store import DEFAULT_CAP, Store
+
+if TYPE_CHECKING:
+    from streameval.live.label_file import LabelFile
+    from streameval.live.mqtt import Broker, MqttSource
+    from streameval.traces.inputs import Inputs
+
+_KERNEL_NOTES = {
+    "uncached": "numba's cache cannot be written, so the kernels are compiled at every start; "
+    "set NUMBA_CACHE_DIR to a writable folder",
+    "python": "numba is missing or turned off, so the kernels run as plain Python: "
+    "the same figures, for much more processor time",
+}
+
+log = logging.getLogger("streameval")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """What `serve` was asked for."""
+
+    load_settings: Callable[[], Settings]  # again on SIGHUP
+    pull: Sequence[str]
+    acked: Sequence[str]
+    subscribe: Sequence[str]
+    listen: str
+    state: Path | None = None
+    state_cap: int = DEFAULT_CAP
+    curve: Curve | None = None
+    broker: "Broker | None" = None
+    labels: "Inputs | None" = None
+
+
+class Service:
+    """The main thread starts and stops the parts, and answers signals. HTTP reads this object."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._signals: queue.SimpleQueue[int | BaseException] = queue.SimpleQueue()
+        self._stopping = False
+        self._settings_problem: str | None = None
+        self._mqtt: MqttSource | None = None
+        self._labels: LabelFile | None = None
+
+    @property
+    def lock(self) -> AbstractContextManager[object]:
+        return self._sidecar.lock
+
+    @property
+    def engine(self) -> Engine:
+        return self._sidecar.engine
+
+    @property
+    def version(self) -> int:
+        return self._sidecar.version
+
+    def health(self) -> Health:
+        health, mqtt, labels = self._sidecar.health(), self._mqtt, self._labels
+        notes = (self._settings_problem, mqtt and mqtt.problem, labels and labels.problem)
+        return structs.replace(
+            health,
+            problems=(*health.problems, *(["stopping"] if self._stopping else [])),
+            notes=(*health.notes, *filter(None, notes)),
+            mqtt_connected=None if mqtt is None else mqtt.connected,
+            label_file_ok=None
+            if self._plan.labels is None
+            else bool(labels and not labels.problem),
+            settings_ok=self._settings_problem is None,
+        )
+
+    def run(self, announce: Callable[[list[tuple[str, str]]], None]) -> None:
+        """`announce` is given the addresses once everything is ready."""
+        plan, settings = self._plan, self._plan.load_settings()
+        with contextlib.ExitStack() as stack:
+            for name in ("SIGTERM", "SIGINT", "SIGHUP"):
+                if number := getattr(signal, name, None):
+                    stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            if plan.state is not None:
+                stack.enter_context(claim(plan.state))
+            if (sidecar := self._recover(settings)) is None:
+                return
+            self._sidecar = sidecar
+            http = HttpServer(self, plan.listen)
+            stack.callback(http.stop)
+            sockets = Sockets(plan.pull, plan.acked, plan.subscribe, plan.curve)
+            stack.callback(sockets.close)
+            if not is_local(f"tcp://{http.address}"):
+                log.warning("--listen %s: all who can connect can read the figures", plan.listen)
+            self._loop = Loop(sidecar, sockets)
+            thread = threading.Thread(target=self._run_loop, name="loop")
+            thread.start()
+            stack.callback(thread.join)
+            stack.callback(self._loop.stop)
+            stack.callback(self._stop_sources)
+            self._start_sources()
+            http.start()
+            gc.freeze()  # numba's objects are many, and would be walked by every full collection
+            announce([*sockets.addresses, ("http", f"http://{http.address}")])
+            while (event := self._signals.get()) == getattr(signal, "SIGHUP", None):
+                self._reload()
+            log.info("stopping")
+        while not isinstance(event, BaseException) and not self._signals.empty():
+            event = self._signals.get()
+        if isinstance(event, BaseException):
+            raise event
+
+    def _recover(self, settings: Settings) -> Sidecar | None:
+        """None if a signal ended it. Nothing is bound yet, so senders keep what they have."""
+        engine.warm_up()
+        clocks.warm_up()
+        if note := _KERNEL_NOTES.get(jit.mode()):
+            log.warning("%s", note)
+        if self._plan.state is None:
+            log.info("without --state, nothing outlasts this process")
+            return Sidecar(Intake(Engine(settings, live=True)))
+        recovery = Recovery(self._plan.state, settings)
+        after = recovery.reader.number
+        if recovery.why_redone is not None:
+            log.info("%s: evaluating the journal again", recovery.why_redone)
+        if not recovery.catch_up(lambda: self._stopping):
+            return None
+        if recovery.reader.number:
+            count = recovery.reader.number - after
+            log.info("recovered %s, reading %d entries of its journal", self._plan.state, count)
+        store = Store(self._plan.state, recovery, self._plan.state_cap)
+        for note in recovery.intake.memory.notes:
+            log.warning("%s", note)
+        return Sidecar(recovery.intake, store)
+
+    def _run_loop(self) -> None:
+        try:
+            self._loop.run()
+        except BaseException as error:  # the process must not live on, deaf, behind its HTTP
+            self._signals.put(error)
+
+    def _on_signal(self, number: int, _: object) -> None:
+        self._stopping |= number in (signal.SIGTERM, signal.SIGINT)
+        self._signals.put(number)
+
+    def _start_sources(self) -> None:
+        self._start_labels()
+        if self._plan.broker is not None:
+            from streameval.live.mqtt import MqttSource
+
+            self._mqtt = MqttSource(self._plan.broker, self._loop.submit)
+            self._mqtt.start()
+
+    def _start_labels(self) -> None:
+        if self._plan.labels is not None:
+            from streameval.live.label_file import LabelFile
+
+            plan, settings = self._plan, self.engine.settings
+            labels = LabelFile(self._plan.labels, settings, self._loop.submit, plan.state)
+            labels.start()
+            self._labels = labels
+
+    def _stop_labels(self) -> None:
+        if self._labels is not None:
+            self._labels.stop()
+            self._labels = None
+
+    def _stop_sources(self) -> None:
+        self._loop.release_sources()
+        self._stop_labels()
+        if self._mqtt is not None:
+            self._mqtt.stop()
+
+    def _reload(self) -> None:
+        try:
+            if self._plan.curve is not None:
+                self._plan.curve.read_clients()
+            settings, before = self._plan.load_settings(), self.engine.settings
+            if settings.raw == before.raw:
+                log.info("SIGHUP: the settings are as they were")
+            else:
+                kept = change_settings(self._sidecar, self._loop, settings, lambda: self._stopping)
+                if not kept or settings.sources != before.sources:
+                    self._stop_labels()
+            if self._labels is None:
+                self._start_labels()
+            self._settings_problem = None
+        except (StreamevalError, OSError) as error:
+            self._settings_problem = f"SIGHUP failed, and the sidecar goes on as it was: {error}"
+            log.error("%s", self._settings_problem)

@@ -1,0 +1,68 @@
+"""A state folder as a trace. Reading takes no lock, so its sidecar may be running."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from streameval.records import FrameBatch, Record, StreamKey
+from streameval.settings import Settings
+from streameval.state.checkpoint import read_checkpoint
+from streameval.state.entries import Frames, Refusal
+from streameval.state.folder import CHECKPOINT, check_format
+from streameval.state.future import without_future
+from streameval.state.reader import JournalReader
+from streameval.times import NO_TIME
+
+_BATCH = 2**16
+
+
+def read_state(
+    folder: str | Path,
+    settings: Settings,
+    on_refusal: Callable[[str, int], None] | None = None,
+    notes: list[str] | None = None,
+) -> Iterator[Record]:
+    """The records that the sidecar took, late ones too, with frames gathered into batches.
+
+    `on_refusal` hears the reason and the count of the others. `notes` gets what the journal lacks.
+    """
+    folder = Path(folder)
+    check_format(folder)
+    ids: dict[StreamKey, int] = {}
+    reader = JournalReader(folder, lambda key: ids.setdefault(key, len(ids)))
+    gathered: list[Frames] = []
+    rows = 0
+    for entry in reader.entries():
+        for item in entry.items:
+            kept, refusal = without_future(item, entry.wall, settings.live.max_future)
+            if refusal is not None and on_refusal is not None:
+                on_refusal(refusal.reason, refusal.count)
+            if isinstance(kept, Frames):
+                gathered.append(kept)
+                rows += len(kept.t)
+            elif kept is not None and not isinstance(kept, Refusal):
+                yield kept
+        if rows >= _BATCH or len(gathered) >= _BATCH // 16:
+            yield from _batch(gathered, list(ids))
+            gathered, rows = [], 0
+    yield from _batch(gathered, list(ids))
+    if notes is not None:
+        notes += [f"{folder}: {loss}" for loss in reader.losses()]
+        checkpoint = read_checkpoint(folder / CHECKPOINT)
+        if checkpoint is not None and not checkpoint.judges_as(settings):
+            notes.append(f"{folder}: its sidecar judges by other settings than this run does")
+
+
+def _batch(parts: list[Frames], keys: list[StreamKey]) -> Iterator[FrameBatch]:
+    if not any(len(part.t) for part in parts):
+        return
+    used, index = np.unique(np.concatenate([p.stream_column() for p in parts]), return_inverse=True)
+    columns = {}
+    for key in ("t", "score", "received", "emitted"):
+        given = [(getattr(part, key), len(part.t)) for part in parts]
+        if any(column is not None for column, _ in given):
+            columns[key] = np.concatenate(
+                [np.full(n, NO_TIME) if c is None else c for c, n in given]
+            )
+    yield FrameBatch(streams=[keys[i] for i in used], index=index.astype(np.int32), **columns)

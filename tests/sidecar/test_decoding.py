@@ -1,0 +1,144 @@
+import json
+import struct
+from itertools import islice
+
+import msgpack
+import pytest
+
+from bench.mutations import RECORDS, T0, mutated, read_plainly, read_quickly, reading_of
+from streameval.errors import RecordError
+from streameval.live import unpacking
+from streameval.live.decoding import Decoder
+from streameval.records import Fault, StreamKey
+from streameval.state.entries import Entry as JournalEntry
+from streameval.state.entries import Frames, decode_entry, encode_entry
+from streameval.times import NO_TIME, SECOND
+
+FRAME = {"type": "frame", "t": T0, "score": 0.5}
+ROW = (StreamKey(), T0 * SECOND, "0.5", NO_TIME, NO_TIME)
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else 1
+
+
+def submitted(*messages):
+    ids = {}
+    items = Decoder(lambda key: ids.setdefault(key, len(ids))).decode_either(messages)
+    return reading_of(items, list(ids))
+
+
+def test_every_kind_of_good_record_is_taken():
+    records, refused = read_quickly([msgpack.packb(record) for record in RECORDS])
+    assert not refused
+    assert len(records) == len(RECORDS) + 3  # three are batches of two
+    assert (records, refused) == read_quickly([msgpack.packb(RECORDS)])
+
+
+@pytest.mark.parametrize("at_once", [1, 7, 500])
+def test_the_quick_path_accepts_and_refuses_what_the_plain_one_does(at_once):
+    messages = mutated(seed=at_once)
+    taken = refused = 0
+    for _ in range(5000 // at_once):
+        payloads = list(islice(messages, at_once))
+        plain = read_plainly(payloads)
+        assert read_quickly(payloads) == plain, payloads
+        taken, refused = taken + len(plain[0]), refused + plain[1].total()
+    assert min(taken, refused) > 2000
+
+
+def test_the_journal_gives_back_what_was_decoded():
+    ids = {}
+    decoder = Decoder(lambda key: ids.setdefault(key, len(ids)))
+    items = decoder.decode(list(islice(mutated(seed=3), 3000)))
+    entry, names = decode_entry(encode_entry(JournalEntry(5, items), decoder.keys))
+    assert names == decoder.keys
+    assert reading_of(entry.items, names) == reading_of(items, list(ids))
+
+
+def test_one_frame_messages_become_one_set_of_columns_between_other_records():
+    fault = {"type": "fault", "t": T0}
+    payloads = [msgpack.packb(raw) for raw in [FRAME] * 50 + [b"junk", FRAME, fault, FRAME]]
+    items = Decoder(lambda key: 0).decode(payloads)
+    assert [type(item) for item in items[:3]] == [Frames, Fault, Frames]
+    assert [len(items[0].t), len(items[2].t), items[3].message] == [51, 1, payloads[50]]
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (FRAME | {"t": T0 * 1000}, "bad_time"),
+        (FRAME | {"emitted": T0 - 1}, "before_t"),
+        (FRAME | {"emitted": float("nan")}, "bad_time"),
+        (FRAME | {"asset": "x" * 257}, "name_too_long"),
+        (FRAME | {"asset": "*"}, "bad_name"),
+        (FRAME | {"asset": "\udcff"}, "bad_name"),
+        (FRAME | {"t": msgpack.ExtType(1, b"a"), "score": [1, 2]}, "bad_time"),
+        (FRAME | {"t": b"12345678", "score": b""}, "bad_batch"),
+        (FRAME | {"note": nested(unpacking.MAX_NESTING)}, "too_deep"),
+        (FRAME | {"note": [0] * (unpacking.MAX_ARRAY + 1)}, "batch_too_long"),
+        (FRAME | {"note": [[0] * 90_000] * 6}, "batch_too_long"),
+        ([FRAME], "not_a_record"),
+    ],
+)
+def test_a_bad_record_costs_only_itself(bad, reason):
+    payload = msgpack.packb([FRAME, bad, FRAME], unicode_errors="surrogateescape")
+    assert read_quickly([payload]) == ([ROW, ROW], {reason: 1})
+
+
+@pytest.mark.parametrize(
+    ("payload", "reason"),
+    [
+        (b"", "undecodable"),
+        (msgpack.packb([FRAME, FRAME])[:-1], "undecodable"),
+        (msgpack.packb(FRAME) * 2, "undecodable"),
+        (json.dumps(FRAME).encode(), "undecodable"),
+        (b"\xdd\xff\xff\xff\xff", "undecodable"),
+        (b"\x91" * 100_000, "too_deep"),
+        (b"\x81\x01" * 100_000, "too_deep"),
+        (msgpack.packb([{}] * (unpacking.MAX_ARRAY + 1)), "batch_too_long"),
+        (bytes(unpacking.MAX_MESSAGE + 1), "message_too_large"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else len(value),
+)
+def test_a_bad_message_costs_only_itself(payload, reason):
+    good = msgpack.packb(FRAME)
+    assert read_quickly([good, payload, good]) == ([ROW, ROW], {reason: 1})
+
+
+def test_what_is_at_a_limit_is_taken():
+    count = unpacking.MAX_ARRAY
+    batch = FRAME | {"t": [T0] * count, "score": [0.5] * count, "asset": "泵" * 256}
+    deep = FRAME | {"note": nested(unpacking.MAX_NESTING - 1)}
+    records, refused = read_quickly([msgpack.packb(batch), msgpack.packb(deep)])
+    assert (len(records), refused) == (count + 1, {})
+
+
+def test_a_bad_row_of_bin_columns_costs_only_itself():
+    times = struct.pack("<3q", T0 * SECOND, 2**63 - 1, T0 * SECOND)
+    run = FRAME | {"t": times, "score": struct.pack("<3d", 0.5, 0.5, 0.5)}
+    assert read_quickly([msgpack.packb(run)] * 2) == ([ROW] * 4, {"bad_time": 2})
+
+
+def test_frames_of_a_stream_past_the_limit_are_counted():
+    def stream_id(key):
+        if key.asset != "default":
+            raise RecordError("too_many_streams", "no room")
+        return 0
+
+    extra = [FRAME | {"asset": "b"}, FRAME | {"asset": "b", "t": [1, 2, 3], "score": [0, 0, 0]}]
+    items = Decoder(stream_id).decode([msgpack.packb(raw) for raw in [FRAME, *extra, FRAME]])
+    assert reading_of(items, [StreamKey()]) == ([ROW, ROW], {"too_many_streams": 4})
+
+
+def test_submitted_messages_may_be_json_and_leave_keys_out():
+    defaults = {"type": "frame", "asset": "from-topic"}
+    text = json.dumps([{"t": T0, "score": 0.5, "asset": None}, FRAME | {"asset": "own"}, 5])
+    records, refused = submitted(
+        (b"\xef\xbb\xbf " + text.encode(), defaults),
+        (msgpack.packb({"t": T0, "score": 0.5}), defaults),
+        (b"{nope", None),
+        (b"[" * 100_000, None),
+    )
+    assert [row[0].asset for row in records] == ["from-topic", "own", "from-topic"]
+    assert refused == {"not_a_record": 1, "undecodable": 1, "too_deep": 1}
