@@ -7,6 +7,7 @@ import math
 import os
 import tomllib
 from collections.abc import Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -152,6 +153,11 @@ class Settings:
             raise SettingsError(f"{path}: line {line} is not UTF-8; save it as UTF-8") from None
         except (tomllib.TOMLDecodeError, SettingsError) as error:
             raise SettingsError(f"{path}: {error}") from None
+
+    @classmethod
+    def given(cls, settings: Mapping[str, Any] | str | os.PathLike[str] | None) -> "Settings":
+        """As the Python API takes them: a mapping, the path of a file, or nothing."""
+        return cls.load(settings) if isinstance(settings, str | os.PathLike) else cls(settings)
 
     def overridden(self, section: str | None, **keys: Any) -> "Settings":
         """A copy in which `keys` of `section` (None: the top) hold for every model and class."""
@@ -331,7 +337,7 @@ def _convert(key: str, value: Any, kind: Any) -> Any:
 
 def parse_moment(value: object) -> int:
     """A time in a setting or a flag: seconds, a date or a date and time, UTC unless it says."""
-    if isinstance(value, int | float):
+    if isinstance(value, Real):
         return parse_time(value, key="time")
     text = str(value).strip()
     for attempt in (text, f"{text}Z", f"{text}T00:00Z"):

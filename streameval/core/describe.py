@@ -38,6 +38,7 @@ def _stream_view(asset: Asset, stream: Stream) -> StreamView:
         cls=stream.cls,
         start=stream.start,
         assumed=track is None,
+        has_frames=stream.has_frames,
         confirm=asset.context.settings.confirm(StreamKey(asset.name, stream.model, stream.cls)),
         period=None if track is None else track.period,
         covered=subtract(covered, stream.off_duty) if len(stream.off_duty) else covered,

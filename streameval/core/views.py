@@ -24,6 +24,7 @@ class StreamView(Struct, frozen=True, eq=False):
     cls: str
     start: int
     assumed: bool  # it has neither frames nor heartbeats
+    has_frames: bool
     confirm: Confirm
     period: int | None  # as set or measured; None when assumed
     covered: Ints  # rows of (start, end): alarms are in it, time off duty is not

@@ -1,0 +1,213 @@
+"""The public face of the engine: records or arrays in, the summary and verdicts out."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from streameval.core.engine import Engine
+from streameval.errors import RecordError
+from streameval.records import (
+    ANY,
+    DEFAULT,
+    Frame,
+    FrameBatch,
+    Heartbeat,
+    Ints,
+    Record,
+    StreamKey,
+    parse_record,
+)
+from streameval.settings import Settings, parse_moment, parse_window
+from streameval.times import FOREVER, NEVER, NO_TIME
+from streameval.traces.ledger_file import ledger_row
+
+_CHUNK = 1 << 16  # rows that are converted at a time, so that they stay in the cache
+
+
+class Evaluator:
+    """Judges models against ground truth, incrementally. Frames are consumed and forgotten.
+
+    `settings` is a TOML file, or a mapping of the same shape. Within one call, order does not
+    matter. From call to call, a stream's frames have to move forward in time, give or take
+    `[live] lateness`; ground truth may come at any time. Bad input raises StreamevalError, and
+    then nothing of that call is taken.
+
+    >>> evaluator = Evaluator({"confirm": {"frames": 2}})
+    >>> evaluator.add_frames(t=[0, 1, 2, 3, 4, 5], score=[0.1, 0.1, 0.9, 0.9, 0.1, 0.1])
+    >>> evaluator.summary()["models"]["default"]["events"]["fp"]
+    1
+    >>> evaluator.add({"type": "fault", "t": 1.5, "end": 4})
+    >>> model = evaluator.summary()["models"]["default"]
+    >>> model["events"]["fp"], model["events"]["recall"], model["delay"]["median"]
+    (0, 1.0, 1.5)
+    """
+
+    def __init__(self, settings: Mapping[str, Any] | str | os.PathLike[str] | None = None) -> None:
+        self._engine = Engine(Settings.given(settings))
+
+    def add(self, records: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> None:
+        """One record or many, with the keys that they have on the wire."""
+        if isinstance(records, Mapping):
+            parsed = [parse_record(records)]
+        else:
+            parsed = [_parse_item(place, raw) for place, raw in enumerate(records)]
+        self._add(parsed)
+
+    def add_frames(
+        self,
+        t: ArrayLike,
+        score: ArrayLike,
+        *,
+        asset: str | ArrayLike = DEFAULT,
+        model: str | ArrayLike = DEFAULT,
+        fault_class: str | ArrayLike = ANY,
+        received: ArrayLike | None = None,
+        emitted: ArrayLike | None = None,
+        unit: str = "s",
+    ) -> None:
+        """Frames as columns. Times are numbers of `unit`, or datetime64 in UTC.
+
+        Each of `asset`, `model` and `fault_class` is one name, or a column of names.
+        """
+        given = {"t": t, "score": score, "received": received, "emitted": emitted}
+        columns = {key: _array(value) for key, value in given.items() if value is not None}
+        names = {"asset": asset, "model": model, "class": fault_class}
+        if any(np.ndim(name) for name in names.values()):
+            batch = _batch(columns, {"unit": unit})
+            self._add([_with_streams(batch, names)])
+            return
+        keys = {"unit": unit} | {key: np.asarray(name).item() for key, name in names.items()}
+        if not _plain_and_in_order(columns, keys):
+            self._add([_batch(columns, keys)])
+            return
+        for at in range(0, len(columns["t"]), _CHUNK):
+            chunk = {key: column[at : at + _CHUNK] for key, column in columns.items()}
+            self._engine.add(_batch(chunk, keys))
+
+    def summary(
+        self, window: str | float | None = None, *, start: object = None, until: object = None
+    ) -> dict[str, Any]:
+        """What `streameval replay --json` prints, for all time or a rolling `window` like "1h".
+
+        `start` and `until` are those of `--from` and `--until`.
+        """
+        length = None if window is None else parse_window(window)
+        return self._engine.evaluate(length, between=_between(start, until)).summary()
+
+    def verdicts(
+        self,
+        *,
+        asset: str | None = None,
+        model: str | None = None,
+        start: object = None,
+        until: object = None,
+    ) -> list[dict[str, Any]]:
+        """The ledger, in time order: a row for each fault and each alarm."""
+        rows = self._engine.ledger(asset=asset, model=model, between=_between(start, until))
+        return [ledger_row(row) for row in rows]
+
+    def _add(self, records: list[Record]) -> None:
+        frames = [record for record in records if isinstance(record, Frame | FrameBatch)]
+        heartbeats = [record for record in records if isinstance(record, Heartbeat)]
+        for record in records:
+            if not isinstance(record, Frame | FrameBatch | Heartbeat):
+                self._engine.add(record)
+        for heartbeat in sorted(heartbeats, key=lambda record: record.t):
+            self._engine.add(heartbeat)
+        if len(frames) == 1 and isinstance(frames[0], Frame):
+            self._engine.add(frames[0])
+        elif frames:
+            self._add_in_time_order(frames)
+
+    def _add_in_time_order(self, records: list[Frame | FrameBatch]) -> None:
+        stream_id, parts = self._engine.stream_id, []
+        if singles := [record for record in records if isinstance(record, Frame)]:
+            rows = [
+                (stream_id(f.stream), f.t, f.score, _stamp(f.received), _stamp(f.emitted))
+                for f in singles
+            ]
+            parts.append([np.array(column) for column in zip(*rows, strict=True)])
+        for batch in (record for record in records if isinstance(record, FrameBatch)):
+            ids, absent = (
+                np.array(list(map(stream_id, batch.streams))),
+                np.full_like(batch.t, NO_TIME),
+            )
+            ids = ids.repeat(len(batch.t)) if batch.index is None else ids[batch.index]
+            stamps = [absent if each is None else each for each in (batch.received, batch.emitted)]
+            parts.append([ids, batch.t, batch.score, *stamps])
+        ids, t, score, *stamps = (np.concatenate(column) for column in zip(*parts, strict=True))
+        order = np.argsort(t, kind="stable")
+        received, emitted = (each[order] if (each != NO_TIME).any() else None for each in stamps)
+        self._engine.add_frames(
+            ids[order].astype(np.int32), t[order], score[order], received, emitted
+        )
+
+
+def _parse_item(place: int, raw: object) -> Record:
+    try:
+        return parse_record(raw)
+    except RecordError as error:
+        raise RecordError(error.reason, f"record {place}: {error}") from None
+
+
+def _stamp(t: int | None) -> int:
+    return NO_TIME if t is None else t
+
+
+def _array(values: ArrayLike) -> Any:
+    # A list stays one: numpy would turn [1, "x"] into text, and big ints beside floats into floats.
+    return values if isinstance(values, list | tuple) else np.atleast_1d(np.asarray(values))
+
+
+def _batch(columns: Mapping[str, Any], keys: Mapping[str, Any]) -> FrameBatch:
+    batch = parse_record({"type": "frame", **keys, **columns})
+    assert isinstance(batch, FrameBatch)
+    return batch
+
+
+def _plain_and_in_order(columns: Mapping[str, Any], keys: Mapping[str, Any]) -> bool:
+    """Whether the frames can be fed in pieces, with no sorting and no error half-way."""
+    t, score = columns.get("t"), columns.get("score")
+    if len(columns) != 2 or not (isinstance(t, np.ndarray) and isinstance(score, np.ndarray)):
+        return False
+    if t.ndim != 1 or t.shape != score.shape or t.dtype.kind not in "iufM" or len(t) < 2:
+        return False
+    values = t.view(np.int64) if t.dtype.kind == "M" else t
+    if score.dtype.kind not in "biuf" or not (values[1:] >= values[:-1]).all():
+        return False
+    try:
+        _batch({"t": t[[0, -1]], "score": score[[0, -1]]}, keys)
+    except RecordError:
+        return False  # the error is raised again with the right row
+    return True
+
+
+def _with_streams(batch: FrameBatch, names: Mapping[str, ArrayLike]) -> FrameBatch:
+    codes: Ints = np.zeros(len(batch.t), np.int64)
+    columns: dict[str, list[Any]] = {}
+    for key, value in names.items():
+        column: NDArray[Any] = np.asarray(value)
+        if column.ndim and column.shape != codes.shape:
+            sizes = f"t has {len(codes)} values and {key} has {column.size}"
+            raise RecordError("bad_batch", sizes)
+        columns[key] = column.tolist() if column.ndim else [column.item()] * len(codes)
+    streams: dict[tuple[Any, ...], int] = {}
+    codes[:] = [
+        streams.setdefault(row, len(streams)) for row in zip(*columns.values(), strict=True)
+    ]
+    keys = [_stream_key(dict(zip(names, row, strict=True))) for row in streams]
+    index = codes.astype(np.int32)
+    return FrameBatch(keys, batch.t, batch.score, index, batch.received, batch.emitted)
+
+
+def _stream_key(names: Mapping[str, Any]) -> StreamKey:
+    return _batch({"t": [], "score": []}, names).streams[0]
+
+
+def _between(start: object, until: object) -> tuple[int, int]:
+    return NEVER if start is None else parse_moment(
+        start
+    ), FOREVER if until is None else parse_moment(until)
