@@ -1,0 +1,144 @@
+"""`report` and `tune` for Python. The commands of the same names go through here too."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from streameval.analysis import arguments, pages
+from streameval.analysis.arguments import (
+    Moment,
+    Path,
+    Paths,
+    SettingsLike,
+    inputs_from,
+    settings_from,
+)
+from streameval.errors import StreamevalError, require_extra
+from streameval.settings import Settings
+from streameval.traces.inputs import Inputs
+from streameval.traces.replay import load
+
+if TYPE_CHECKING:
+    from streameval.analysis.tuning.grid import Grid
+
+DELAY_WEIGHT = 0.15
+MAX_PICTURES = 300
+HOLDOUT = 0.3
+
+
+def report(
+    traces: Paths = (),
+    settings: SettingsLike = None,
+    *,
+    faults: Paths = (),
+    alarms: Paths = (),
+    exclusions: Paths = (),
+    out: Path | None = None,
+    start: Moment = None,
+    until: Moment = None,
+    models: str | Sequence[str] = (),
+    baseline: str | None = None,
+    delay_weight: float = DELAY_WEIGHT,
+    max_pictures: int = MAX_PICTURES,
+) -> dict[str, Any]:
+    """Judge models against the gates, and return the content of report.json.
+
+    Its `verdict` is "go", "no-go", "too little evidence", or None without gates. `settings` is
+    a TOML file, a mapping shaped like one, or `Settings`. With `out`, that folder gets
+    report.html, report.json and ledger.csv. Bad input raises StreamevalError.
+    """
+    return run_report(
+        inputs_from(traces, faults, alarms, exclusions),
+        settings_from(settings),
+        arguments.between(start, until),
+        out=out,
+        models=arguments.texts(models),
+        baseline=baseline,
+        delay_weight=delay_weight,
+        max_pictures=max_pictures,
+    )
+
+
+def tune(
+    traces: Paths,
+    settings: SettingsLike = None,
+    *,
+    faults: Paths = (),
+    alarms: Paths = (),
+    exclusions: Paths = (),
+    out: Path | None = None,
+    start: Moment = None,
+    until: Moment = None,
+    models: str | Sequence[str] = (),
+    holdout: float = HOLDOUT,
+    thresholds: Iterable[float] = (),
+    frames: Iterable[int] = (),
+    clear_frames: Iterable[int] = (),
+    clear_margins: Iterable[float] = (),
+) -> dict[str, Any]:
+    """Choose each model's operating point on the earlier time, and judge it on the rest.
+
+    Returns the content of tune.json, where `["models"][NAME]["point"]` is the choice. With
+    `out`, that folder gets tune.html, tune.json and points.csv.
+    """
+    require_extra("report", "Tuning", "scipy")
+    from streameval.analysis.tuning.grid import Grid
+
+    return run_tune(
+        inputs_from(traces, faults, alarms, exclusions),
+        settings_from(settings),
+        arguments.between(start, until),
+        out=out,
+        models=arguments.texts(models),
+        grid=Grid(tuple(thresholds), tuple(frames), tuple(clear_frames), tuple(clear_margins)),
+        holdout=holdout,
+    )
+
+
+def run_report(
+    inputs: Inputs,
+    settings: Settings,
+    between: tuple[int, int],
+    *,
+    out: Path | None,
+    models: Sequence[str],
+    baseline: str | None,
+    delay_weight: float,
+    max_pictures: int,
+    progress: bool = False,
+) -> dict[str, Any]:
+    require_extra("report", "The report", "scipy", "jinja2", "matplotlib")
+    from streameval.analysis.validation.build import build_report
+    from streameval.analysis.validation.scenarios import check_delay_weight
+    from streameval.analysis.validation.study import Study
+    from streameval.analysis.validation.write import write_report
+
+    check_delay_weight(delay_weight)
+    if max_pictures < 0:
+        raise StreamevalError(f"--max-pictures must be 0 or more, not {max_pictures}")
+    replay = load(inputs, settings, progress=progress)
+    study = Study(replay.engine, between)
+    result = build_report(study, replay, models, baseline, delay_weight)
+    if out is not None:
+        write_report(result, study, inputs, pages.make_folder(out), max_pictures)
+    return result
+
+
+def run_tune(
+    inputs: Inputs,
+    settings: Settings,
+    between: tuple[int, int],
+    *,
+    out: Path | None,
+    models: Sequence[str],
+    grid: "Grid",
+    holdout: float,
+    progress: bool = False,
+) -> dict[str, Any]:
+    require_extra("report", "Tuning", "scipy", "jinja2", "matplotlib")
+    from streameval.analysis.tuning.sweep import sweep
+    from streameval.analysis.tuning.write import write_tuning
+
+    result = sweep(inputs, settings, between, models, grid, holdout, progress)
+    if out is not None:
+        write_tuning(result, pages.make_folder(out))
+    return result

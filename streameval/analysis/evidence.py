@@ -1,0 +1,186 @@
+"""A model's tallies cut by asset and time block, and the intervals that follow from them."""
+
+import functools
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from streameval.analysis import intervals, spans
+from streameval.analysis.intervals import Clustering, Interval, Units
+from streameval.analysis.spans import Span
+from streameval.core.tally import Tally, figures, total
+from streameval.core.views import AssetView
+from streameval.records import ANY, Floats
+from streameval.settings import Settings
+from streameval.times import DAY, SECOND
+
+if TYPE_CHECKING:
+    from streameval.core.engine import Engine
+
+BLOCKS = 20
+METRICS = ("recall", "fpr", "false_alarms_per_day", "delay_median", "delay_p95", "score")
+
+
+class Cell(NamedTuple):
+    asset: str
+    block: int
+    cls: str
+    tally: Tally
+
+
+def block_edges(views: Iterable[AssetView], models: Sequence[str], between: Span) -> list[int]:
+    """The times that cut the observed time into blocks of equal size, for all assets at once."""
+    parts = [spans.observed(view, models, between) for view in views]
+    return sorted(set(spans.time_quantiles(parts, np.arange(1, BLOCKS) / BLOCKS)))
+
+
+def cut(
+    engine: "Engine", view: AssetView, within: Iterable[Span], edges: list[int], model: str
+) -> list[Cell]:
+    """What `model` did on one asset `within` some spans, by time block."""
+    # Blocks in which the asset has no data are not worth a tally of their own.
+    first, last = bisect_right(edges, view.begins), bisect_left(edges, view.clock)
+    pieces, blocks = [], []
+    for start, end in within:
+        inner = [edge for edge in edges[first:last] if start < edge < end]
+        for piece in pairwise([start, *inner, end]):
+            pieces.append(piece)
+            blocks.append(max(first, bisect_right(edges, piece[0])))
+    return [
+        Cell(view.name, block, cls, tally)
+        for block, tallies in zip(blocks, engine.tally_spans(view.name, pieces, model), strict=True)
+        for (_, cls), tally in tallies.items()
+    ]
+
+
+class Evidence:
+    """One model's cells. `scale` asks what so many times the data, at the same rates, would say."""
+
+    def __init__(self, cells: Sequence[Cell], settings: Settings) -> None:
+        self.cells, self.settings = cells, settings
+        grouped: dict[str, list[Tally]] = {}
+        for cell in cells:
+            grouped.setdefault(cell.cls, []).append(cell.tally)
+        self.classes = {cls: total(grouped[cls]) for cls in sorted(grouped)}
+        self.total = total(self.classes.values())
+        self.faults = self.total.detected + self.total.missed
+        self.figures = figures(self.classes, settings)
+        self.units = Units(
+            np.unique([cell.asset for cell in cells], return_inverse=True)[1],
+            np.array([cell.block for cell in cells], np.intp),
+        )
+
+    def of_class(self, cls: str) -> "Evidence":
+        return Evidence([cell for cell in self.cells if cell.cls == cls], self.settings)
+
+    def shares_false_alarms(self, cls: str) -> bool:
+        """Whether only a stream of class `any` watches for this class."""
+        own, shared = self.classes.get(cls), self.classes.get(ANY)
+        return own is not None and shared is not None and not own.elapsed and shared.elapsed > 0
+
+    def for_class_gates(self, cls: str) -> "Evidence":
+        """A class without a stream of its own answers for all false alarms of class `any`."""
+        cells = [cell for cell in self.cells if cell.cls == cls]
+        if self.shares_false_alarms(cls):
+            none = Tally()
+            faultless = {
+                name: getattr(none, name)
+                for name in ("detected", "late", "no_data", "silent", "delays", "leads")
+            }
+            cells += [
+                cell._replace(tally=structs.replace(cell.tally, **faultless))
+                for cell in self.cells
+                if cell.cls == ANY
+            ]
+        return Evidence(cells, self.settings)
+
+    def column(self, name: str) -> Floats:
+        return np.array([getattr(cell.tally, name) for cell in self.cells], np.float64)
+
+    @functools.cached_property
+    def healthy_days(self) -> float:
+        """Asset-days: three classes that watch one pump for a day make one day, not three."""
+        days: dict[str, dict[str, int]] = {}
+        for cell in self.cells:
+            by_class = days.setdefault(cell.asset, {})
+            by_class[cell.cls] = by_class.get(cell.cls, 0) + cell.tally.healthy
+        return sum(max(by_class.values()) for by_class in days.values()) / DAY
+
+    @functools.cached_property
+    def miss_clustering(self) -> Clustering:
+        missed = self.column("missed")
+        return self.units.share_clustering(missed, missed + self.column("detected"))
+
+    @functools.cached_property
+    def alarm_clustering(self) -> Clustering:
+        return self.units.count_clustering(self.column("false_alarms"), self.column("healthy"))
+
+    @functools.cached_property
+    def delay_clustering(self) -> dict[float, Clustering]:
+        """For each quantile, how the delays above it cluster (Woodruff's method)."""
+        found = {}
+        for share in (0.5, 0.95):
+            bar = np.quantile(self.total.delays, share) if self.total.detected else 0
+            slow = np.array([(cell.tally.delays > bar).sum() for cell in self.cells], np.float64)
+            found[share] = self.units.share_clustering(slow, self.column("detected"))
+        return found
+
+    def interval(self, metric: str, scale: float = 1.0) -> Interval:
+        if metric == "recall":
+            return self._share(self.total.detected, self.faults, scale)
+        if metric in ("delay_median", "delay_p95"):
+            share = 0.5 if metric == "delay_median" else 0.95
+            worth = scale / self.delay_clustering[share].factor
+            found = intervals.quantile(self.total.delays / SECOND, share, worth)
+            return found._replace(low=max(found.low, 0.0))
+        if metric == "score":
+            return self._score(scale)
+        count, events = self._count(self.total.false_alarms, scale), self.figures["events"]
+        if metric == "fpr":
+            negatives = events["fp"] + events["tn"]
+            # With no healthy time, FP / (FP + TN) is 1 by construction and says nothing.
+            known = negatives and self.total.healthy
+            return count.scaled(1 / negatives, 1.0) if known else Interval(None, 0.0, 1.0)
+        days = self.healthy_days
+        return count.scaled(1 / days) if days else Interval(None, 0.0, math.inf)
+
+    def as_json(self) -> dict[str, Any]:
+        """The figures of the summary, with their intervals."""
+        found = {metric: self.interval(metric).as_json() for metric in METRICS}
+        return self.figures | {"healthy_days": self.healthy_days, "intervals": found}
+
+    def _share(self, hits: int, trials: int, scale: float) -> Interval:
+        worth = scale / self.miss_clustering.factor
+        found = intervals.wilson(hits * worth, trials * worth)
+        return found._replace(estimate=hits / trials if trials else None)
+
+    def _count(self, count: int, scale: float) -> Interval:
+        return intervals.poisson(count * scale, self.alarm_clustering.factor).scaled(1 / scale)
+
+    def _score(self, scale: float) -> Interval:
+        """For this mix of faults and healthy time. Classes of equal cost are pooled."""
+        by_miss: dict[float, list[Tally]] = {}
+        by_alarm: dict[float, int] = {}
+        worst = 0.0
+        for cls, tally in self.classes.items():
+            cost = self.settings.cost(cls)
+            by_miss.setdefault(cost.miss, []).append(tally)
+            negatives = tally.false_alarms + tally.true_negatives(self.settings.sample)
+            if negatives and cost.false_alarm:
+                by_alarm[cost.false_alarm] = by_alarm.get(cost.false_alarm, 0) + tally.false_alarms
+            worst += cost.miss * (tally.detected + tally.missed) + cost.false_alarm * negatives
+        if not worst:
+            return Interval(None, 0.0, 1.0)
+        parts = [self._count(count, scale).scaled(price) for price, count in by_alarm.items()]
+        for price, tallies in by_miss.items():
+            pooled = total(tallies)
+            faults = pooled.detected + pooled.missed
+            parts.append(self._share(pooled.missed, faults, scale).scaled(price * faults))
+        loss = intervals.added(parts)
+        low, high = max(0.0, 1 - loss.high / worst), min(1.0, 1 - loss.low / worst)
+        return Interval(self.figures["cost"]["score"], low, high)

@@ -1,0 +1,1 @@
+"""The search for an operating point: threshold, frames to confirm, and clearing."""

@@ -1,0 +1,155 @@
+"""The operating points to try."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval.analysis import spans
+from streameval.analysis.spans import Span
+from streameval.analysis.validation.study import Study
+from streameval.analysis.validation.timelines import by_stream
+from streameval.core.spans import contains, rows_of, subtract
+from streameval.errors import StreamevalError
+from streameval.records import ANY, Floats, FrameBatch, StreamKey
+from streameval.settings import Confirm
+
+FRAMES = (1, 2, 3, 5, 8)
+THRESHOLDS = 40
+MAX_POINTS = 5000
+_LOOSEST = 0.25  # the share of healthy frames that are over the loosest threshold
+_SAMPLE = 200_000
+
+
+class Point(NamedTuple):
+    threshold: float
+    frames: int
+    clear_threshold: float
+    clear_frames: int
+
+    @classmethod
+    def of(cls, confirm: Confirm) -> "Point":
+        clear = confirm.threshold if confirm.clear_threshold is None else confirm.clear_threshold
+        return cls(confirm.threshold, confirm.frames, clear, confirm.clear_frames)
+
+    @property
+    def margin(self) -> float:
+        return abs(self.threshold - self.clear_threshold)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What is left empty is chosen: thresholds from the scores, clearing as in the settings."""
+
+    thresholds: Sequence[float] = ()
+    frames: Sequence[int] = ()
+    clear_frames: Sequence[int] = ()
+    clear_margins: Sequence[float] = ()
+
+    def __post_init__(self) -> None:
+        if not all(map(math.isfinite, self.thresholds)):
+            raise StreamevalError("--try-thresholds: each must be a finite number")
+        if not all(math.isfinite(margin) and margin >= 0 for margin in self.clear_margins):
+            raise StreamevalError("--try-clear-margins: each must be 0 or more")
+        for flag, counts in (("frames", self.frames), ("clear-frames", self.clear_frames)):
+            if not all(1 <= count <= 2**31 and count == int(count) for count in counts):
+                raise StreamevalError(f"--try-{flag}: each must be a whole number, 1 or more")
+        size = (len(self.thresholds) or THRESHOLDS) * len(self.frames or FRAMES)
+        size *= (len(self.clear_frames) or 1) * (len(self.clear_margins) or 1)
+        if size > MAX_POINTS:
+            raise StreamevalError(f"{size} points are too many; try at most {MAX_POINTS} at a time")
+
+    def points(self, present: Confirm, from_scores: Sequence[float]) -> list[Point]:
+        now, sign = Point.of(present), sign_of(present)
+        points = set()
+        for threshold, frames, margin, clear_frames in product(
+            self.thresholds or from_scores,
+            self.frames or FRAMES,
+            self.clear_margins or [now.margin],
+            self.clear_frames or [now.clear_frames],
+        ):
+            clear = float(f"{threshold - sign * margin:.12g}") if margin else threshold
+            points.add(Point(float(threshold), int(frames), float(clear), int(clear_frames)))
+        if self == Grid():  # so that tuning never does worse than what is set
+            points.add(now)
+        return sorted(points)
+
+
+def sign_of(confirm: Confirm) -> int:
+    return 1 if confirm.direction == "above" else -1
+
+
+class _Sample:
+    """A bounded sample of scores that does not depend on their order, and the greatest."""
+
+    def __init__(self) -> None:
+        self.keys, self.scores, self.top = np.empty(0, np.uint64), np.empty(0), -math.inf
+        self._bar = np.uint64(2**64 - 1)
+
+    def add(self, t: Any, scores: Floats) -> None:
+        self.top = max(self.top, float(scores.max(initial=-math.inf)))
+        keys = (t.view(np.uint64) ^ scores.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
+        keys = (keys ^ (keys >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
+        new = keys <= self._bar
+        self.keys, self.scores = np.r_[self.keys, keys[new]], np.r_[self.scores, scores[new]]
+        while len(self.keys) > _SAMPLE:
+            self._bar >>= np.uint64(1)
+            kept = self.keys <= self._bar
+            self.keys, self.scores = self.keys[kept], self.scores[kept]
+
+
+def thresholds_from_scores(
+    study: Study, batches: Iterable[FrameBatch], signs: dict[str, int], earlier: Span
+) -> dict[str, list[float]]:
+    """For each model, from the earlier part alone: nothing held out may shape the choice."""
+    healthy = {model: _Sample() for model in signs}
+    faulty = {model: _Sample() for model in signs}
+    times: dict[StreamKey, list[tuple[str, Any, Any]]] = {}
+    for model in signs:
+        for view, stream in study.streams(model):
+            faults = [fault for fault in view.faults if stream.cls in (ANY, fault.cls)]
+            zones = spans.union([rows_of([(f.window_start, f.zone_end) for f in faults], 2)])
+            seen = spans.observed(view, [model], earlier)
+            key = StreamKey(view.name, study.settings.shadows.get(model, model), stream.cls)
+            times.setdefault(key, []).append((model, seen, subtract(seen, zones)))
+    for batch in batches:
+        for key, t, score in by_stream(batch):
+            for model, seen, calm in times.get(key, ()):
+                usable, is_calm = contains(seen, t) & np.isfinite(score), contains(calm, t)
+                for sample, rows in ((healthy, usable & is_calm), (faulty, usable & ~is_calm)):
+                    sample[model].add(t[rows], signs[model] * score[rows])
+    return {
+        model: [sign * value + 0.0 for value in _thresholds(healthy[model], faulty[model])]
+        for model, sign in signs.items()
+    }
+
+
+def _thresholds(healthy: _Sample, faulty: _Sample) -> list[float]:
+    """Along the tail of the healthy scores, through the faulty ones, and evenly between."""
+    calm = healthy.scores if len(healthy.scores) else faulty.scores
+    if not len(calm):
+        return []
+    tail = np.quantile(calm, 1 - np.geomspace(_LOOSEST, 0.5 / len(calm), THRESHOLDS // 2))
+    top = max(healthy.top, faulty.top)
+    above = faulty.scores[faulty.scores > tail[0]]
+    found = {*tail.tolist(), top}
+    if len(above):
+        found.update(np.quantile(above, np.linspace(0.1, 0.95, THRESHOLDS // 5)).tolist())
+    if top > calm.min():  # a threshold at the least score always alarms
+        found.discard(float(calm.min()))
+    even = np.linspace(min(tail[0], top), top, THRESHOLDS - len(found) + 2)[1:-1]
+    return _rounded(sorted(found | set(even.tolist())))
+
+
+def _rounded(values: list[float]) -> list[float]:
+    """Each with the fewest digits that keep it near, and not above, its place among the others."""
+    rounded = []
+    for value, before in zip(values, [None, *values], strict=False):
+        room = (values[min(1, len(values) - 1)] - value if before is None else value - before) / 4
+        step = 10.0 ** math.floor(math.log10(room)) if 1e-300 < room < math.inf else 0
+        near = float(f"{math.floor(value / step + 1e-9) * step:.15g}") if step else value
+        rounded.append(min(near, value))
+    return sorted(set(rounded))

@@ -1,0 +1,72 @@
+"""Everything that the report says, as the data of report.json."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from streameval import __version__
+from streameval.analysis import gates
+from streameval.analysis.hashes import settings_sha256, source_hashes
+from streameval.analysis.validation import breakdown, scenarios, timing, validity
+from streameval.analysis.validation.comparison import compare
+from streameval.analysis.validation.operator_load import operator_load
+from streameval.analysis.validation.study import Study, choose_models
+from streameval.times import SECOND
+from streameval.traces.replay import Replay
+
+
+def build_report(
+    study: Study, replay: Replay, models: Sequence[str], baseline: str | None, delay_weight: float
+) -> dict[str, Any]:
+    """The verdict is the worst of the candidates': `models`, or else all but the baseline."""
+    baselines = choose_models([] if baseline is None else [baseline], study.models, "--baseline")
+    others = [name for name in study.models if name != baseline]
+    candidates = choose_models(models, study.models, "--model") or others or baselines
+    names = list(dict.fromkeys([*candidates, *baselines]))
+    for name in names:
+        validity.refuse_leakage(study, name)
+    evaluation = study.engine.evaluate(between=study.between)
+    notices = evaluation.warnings()
+    blocks = {name: _model(study, name, delay_weight) for name in names}
+    for name, block in blocks.items():
+        block["warnings"] = [n.text for n in notices if n.model == name]
+        block["warnings"] += validity.cautions(block)
+    return {
+        "verdict": gates.worst_verdict(blocks[name]["verdict"] for name in candidates),
+        "candidates": candidates,
+        "baseline": baseline,
+        "from": validity.time_text(study.between[0]),
+        "until": validity.time_text(study.between[1]),
+        "sample": study.settings.sample / SECOND,
+        "models": blocks,
+        "comparisons": {
+            name: compare(study, name, other)
+            for other in baselines
+            for name in candidates
+            if name != other
+        },
+        "warnings": [*replay.notes, *(n.text for n in notices if n.model is None)],
+        "input": evaluation.summary()["input"],
+        "sources": source_hashes(replay.sources),
+        "settings": study.settings.raw,
+        "settings_sha256": settings_sha256(study.settings),
+        "version": __version__,
+    }
+
+
+def _model(study: Study, name: str, delay_weight: float) -> dict[str, Any]:
+    evidence = study.evidence(name)
+    timely = scenarios.timeliness(study.findings(name).judged)
+    regimes = breakdown.by_regime(study, name, evidence)
+    return {
+        **gates.judge(evidence),
+        **evidence.as_json(),
+        "operating_points": timing.operating_points(study, name),
+        "timing": timing.delay_by_class(study, name),
+        "timeliness": timely,
+        "scenarios": scenarios.scenarios(evidence, timely, delay_weight),
+        "operator_load": operator_load(study, name),
+        "validity": validity.validity(study, name, evidence, regimes),
+        "classes": breakdown.by_class(evidence),
+        "regimes": regimes,
+        "assets": breakdown.by_asset(evidence),
+    }

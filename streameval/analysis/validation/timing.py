@@ -1,0 +1,76 @@
+"""Where the delay goes, and how it stands against deadlines and the design bound."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from streameval.analysis.validation.study import Case, Study
+from streameval.core.views import StreamView
+from streameval.times import SECOND
+
+PARTS = ("window", "confirmation", "transport", "inference")
+
+
+def operating_points(study: Study, model: str) -> list[dict[str, Any]]:
+    """The distinct ways in which the model's streams confirm an alarm, the commonest first."""
+    groups: dict[tuple[Any, ...], list[tuple[str, StreamView]]] = {}
+    for view, stream in study.streams(model):
+        c = stream.confirm
+        clear = c.threshold if c.clear_threshold is None else c.clear_threshold
+        key = (stream.has_frames, c.threshold, c.direction, c.frames, clear, c.clear_frames)
+        groups.setdefault(key, []).append((view.name, stream))
+    names = ("scored", "threshold", "direction", "frames", "clear_threshold", "clear_frames")
+    points = []
+    for key, members in sorted(groups.items(), key=lambda group: -len(group[1])):
+        periods = [s.period / SECOND for _, s in members if s.period is not None]
+        points.append(
+            dict(zip(names, key, strict=True))
+            | {
+                "period": [min(periods), max(periods)] if periods else None,
+                "assets": sorted({asset for asset, _ in members}),
+                "classes": sorted({stream.cls for _, stream in members}),
+            }
+        )
+    return points
+
+
+def delay_by_class(study: Study, model: str) -> dict[str, Any]:
+    groups: dict[str, list[Case]] = {}
+    for case in study.findings(model).judged:
+        groups.setdefault(case.row.cls, []).append(case)
+    streams = {(view.name, stream.cls): stream for view, stream in study.streams(model)}
+    found = {}
+    for cls, cases in sorted(groups.items()):
+        deadline = study.settings.match(cls).deadline
+        judges = [streams[case.row.asset, case.row.stream_cls or ""] for case in cases]
+        found[cls] = {
+            "deadline": None if deadline is None else deadline / SECOND,
+            "late": Counter(case.row.reason for case in cases)["late"],
+            "parts": _parts(cases),
+            "design_bound": _design_bound(study.settings.model(model).feature_window, judges),
+        }
+    return found
+
+
+def _parts(cases: list[Case]) -> dict[str, Any] | None:
+    """Means, since only they add up to the mean of `raised - onset`."""
+    rows = [c.row for c in cases if c.row.verdict == "detected" and c.row.window is not None]
+    if not rows:
+        return None
+    means = {part: float(np.mean([getattr(row, part) for row in rows])) / SECOND for part in PARTS}
+    return {"count": len(rows), **means}
+
+
+def _design_bound(feature_window: int | None, streams: list[StreamView]) -> dict[str, Any] | None:
+    """`feature_window + N * period`, for the slowest of the streams."""
+    steps = [(s.confirm.frames, s.period) for s in streams if s.has_frames and s.period]
+    if feature_window is None or not steps:
+        return None
+    frames, period = max(steps, key=lambda step: step[0] * step[1])
+    return {
+        "feature_window": feature_window / SECOND,
+        "frames": frames,
+        "period": period / SECOND,
+        "bound": (feature_window + frames * period) / SECOND,
+    }

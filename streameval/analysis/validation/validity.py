@@ -1,0 +1,117 @@
+"""Whether the evaluated data can carry a verdict, and what it leaves out."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from streameval.analysis import pages, spans
+from streameval.analysis.evidence import Evidence
+from streameval.analysis.intervals import MIN_ASSETS
+from streameval.analysis.spans import Span
+from streameval.analysis.validation.study import Study
+from streameval.core.spans import contains, subtract
+from streameval.errors import StreamevalError, shown
+from streameval.times import FOREVER, MAX_TIME, NEVER, SECOND, format_time
+
+
+def time_text(t: int | None) -> str | None:
+    return None if t is None or abs(t) > MAX_TIME else format_time(t)
+
+
+def training_period(study: Study, model: str) -> Span | None:
+    declared = study.settings.model(model)
+    start, end = declared.trained_from, declared.trained_until
+    if start is None and end is None:
+        return None
+    return NEVER if start is None else start, FOREVER if end is None else end
+
+
+def refuse_leakage(study: Study, model: str) -> None:
+    trained = training_period(study, model)
+    if trained is None:
+        return
+    seen = spans.union(spans.observed(v, [model], study.between) for v in study.views.values())
+    overlap = spans.clipped(seen, trained)
+    if len(overlap):
+        start, end = map(time_text, trained)
+        mends = [f"{flag} {t}" for flag, t in (("--from", end), ("--until", start)) if t]
+        raise StreamevalError(
+            f"leakage: model {shown(model)} would be judged on time that it was trained on, "
+            f"{format_time(overlap[0, 0])} to {format_time(overlap[-1, 1])}. "
+            f"Leave it out with {' or '.join(mends)}"
+        )
+
+
+def validity(
+    study: Study, model: str, evidence: Evidence, regimes: dict[str, Any]
+) -> dict[str, Any]:
+    excluded = unlabelled = 0
+    observed = []
+    for view in study.views.values():
+        covered = spans.clipped(spans.covered(view, [model]), study.between)
+        kept = subtract(covered, view.exclusions)
+        observed.append(spans.observed(view, [model], study.between))
+        excluded += spans.length(covered) - spans.length(kept)
+        unlabelled += spans.length(kept) - spans.length(observed[-1])
+    seen, trained = spans.union(observed), training_period(study, model)
+    return {
+        "period": [time_text(int(seen[0, 0])), time_text(int(seen[-1, 1]))] if len(seen) else None,
+        "trained": None if trained is None else [time_text(t) for t in trained],
+        "assets": sum(len(rows) > 0 for rows in observed),
+        "coverage": evidence.figures["coverage"],
+        "observed_seconds": sum(map(spans.length, observed)) / SECOND,
+        "excluded_seconds": excluded / SECOND,
+        "unlabelled_seconds": unlabelled / SECOND,
+        "faults_during_outages": _during_outages(study, model),
+        "regimes_without_healthy_time": [
+            name
+            for name, block in regimes.items()
+            if block["events"]["tp"] + block["events"]["fn"]
+            and not block["events"]["fp"] + block["events"]["tn"]
+        ],
+        "clustering": {
+            "false_alarms": evidence.alarm_clustering._asdict(),
+            "misses": evidence.miss_clustering._asdict(),
+            "delays": evidence.delay_clustering[0.95]._asdict(),
+        },
+    }
+
+
+def _during_outages(study: Study, model: str) -> int:
+    """Judged faults that began while their stream covered nothing."""
+    covered = {(view.name, stream.cls): stream.covered for view, stream in study.streams(model)}
+    onsets: dict[tuple[str, str], list[int]] = {}
+    for row, _ in study.findings(model).judged:
+        onsets.setdefault((row.asset, row.stream_cls or ""), []).append(row.t)
+    return sum(int((~contains(covered[key], np.array(ts))).sum()) for key, ts in onsets.items())
+
+
+def cautions(block: dict[str, Any]) -> Iterator[str]:
+    """What a reader of one model's verdict must know, beyond the engine's own warnings."""
+    found = block["validity"]
+    if found["period"] is None:
+        yield "No time was observed: check the time range, the exclusions and the labels."
+    if no_data := block["missed"]["no_data"]:
+        yield f"{no_data} of {block['events']['fn']} missed faults fell wholly in an outage."
+    if regimes := found["regimes_without_healthy_time"]:
+        yield (
+            f"Regimes with faults but no healthy running: {', '.join(regimes[:10])}. "
+            "The model may be recognising the regime and not the fault."
+        )
+    for cls, timing in block["timing"].items():
+        bound, deadline = timing["design_bound"], timing["deadline"]
+        if bound and deadline is not None and bound["bound"] > deadline:
+            yield (
+                f"The design bound of {pages.duration(bound['bound'])} is longer than the "
+                f"deadline of class {cls}, {pages.duration(deadline)}."
+            )
+
+
+def scope(block: dict[str, Any]) -> str:
+    """What the intervals speak of."""
+    assets = block["validity"]["assets"]
+    if assets >= MIN_ASSETS:
+        return f"The intervals allow for differences between the {assets} assets and over time."
+    these = "this asset" if assets == 1 else f"these {assets} assets"
+    return f"The intervals speak of {these} alone: {MIN_ASSETS} are needed to speak of a fleet."

@@ -1,0 +1,35 @@
+"""The report's three files."""
+
+from pathlib import Path
+from typing import Any
+
+from streameval.analysis import gates, pages
+from streameval.analysis.validation import charts, validity
+from streameval.analysis.validation.study import Study
+from streameval.analysis.validation.timelines import HEIGHT, Timelines
+from streameval.traces.inputs import Inputs
+from streameval.traces.ledger_file import write_ledger
+from streameval.traces.replay import frame_batches
+
+
+def write_report(
+    report: dict[str, Any], study: Study, inputs: Inputs, out: Path, max_pictures: int
+) -> None:
+    timelines = Timelines(study, report, max_pictures)
+    timelines.read_scores(frame_batches(inputs, study.settings))
+    blocks = report["models"].items()
+    page = pages.render(
+        "templates/report.html.j2",
+        report=report,
+        timelines=timelines,
+        plot_height=HEIGHT,
+        kinds=gates.KINDS,
+        scope=validity.scope,
+        settings_text=pages.json_text(report["settings"]),
+        delay_charts={name: charts.delay_chart(study, name, block) for name, block in blocks},
+        cost_charts={name: charts.cost_chart(name, block) for name, block in blocks},
+    )
+    ledger = study.engine.ledger(between=study.between)
+    write_ledger((row for row in ledger if row.model in report["models"]), out / "ledger.csv")
+    pages.save(out / "report.json", pages.json_text(report))
+    pages.save(out / "report.html", page)

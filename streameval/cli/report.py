@@ -1,0 +1,109 @@
+"""streameval report"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from streameval.cli.range_options import RangeOptions
+from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_options import Texts, TraceOptions
+
+
+def run(
+    *traces: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    out: Path,
+    model: Texts = (),
+    baseline: str | None = None,
+    require_verdict: bool = False,
+    delay_weight: float = 0.15,
+    max_pictures: int = 300,
+    json: bool = False,
+    files: TraceOptions | None = None,
+    time_range: RangeOptions | None = None,
+    settings: SettingsOptions | None = None,
+) -> int:
+    """Write the validation report: may this model go live?
+
+    Exit status: 0 go, or no gates; 1 no-go; 3 too little evidence. With several models, the
+    worst verdict counts; the baseline's does not.
+
+    Parameters
+    ----------
+    traces
+        Files, folders, or a sidecar's state folder.
+    out
+        The folder for report.html, report.json and ledger.csv.
+    model
+        Judge only this model. May be repeated.
+    baseline
+        The model in service, with which the others are compared.
+    require_verdict
+        Exit with 3 when no gates are set.
+    delay_weight
+        The weight of timeliness in the composite, from 0.05 to 0.25.
+    max_pictures
+        The most timeline strips, and the most close-ups, on the page.
+    json
+        Print report.json instead of the verdict.
+    """
+    from streameval.analysis import api, pages
+
+    result = api.run_report(
+        (files or TraceOptions()).inputs(traces),
+        (settings or SettingsOptions()).load(),
+        (time_range or RangeOptions()).between(),
+        out=out,
+        models=model,
+        baseline=baseline,
+        delay_weight=delay_weight,
+        max_pictures=max_pictures,
+        progress=True,
+    )
+    from streameval.analysis.gates import exit_status
+
+    print_warnings(result)
+    print(pages.json_text(result) if json else _verdict_text(result), end="")
+    print(f"Wrote {out / 'report.html'}, report.json and ledger.csv.", file=sys.stderr)
+    return exit_status(result["verdict"], require_verdict)
+
+
+def print_warnings(result: dict[str, Any]) -> None:
+    from streameval.traces.notes import printable
+
+    texts = list(result["warnings"])
+    for name, block in result["models"].items():
+        texts += [text if name in text else f"{name}: {text}" for text in block["warnings"]]
+    for text in texts:
+        print(f"warning: {printable(text)}", file=sys.stderr)
+
+
+def figures_line(block: dict[str, Any]) -> str:
+    from streameval.analysis import pages
+
+    events, per_day = block["events"], block["intervals"]["false_alarms_per_day"]["estimate"]
+    line = (
+        f"caught {events['tp']} of {events['tp'] + events['fn']}, "
+        f"false alarms {events['fp']} ({pages.number(per_day)} per asset-day), "
+        f"P95 delay {pages.duration(block['delay']['p95'])}, "
+        f"loss {pages.number(block['cost']['loss'], 4)}, "
+        f"score {pages.score(block['cost']['score'])}"
+    )
+    return line.replace(pages.UNDEFINED, "-")
+
+
+def plain(lines: list[str]) -> str:
+    """Text for a terminal, whatever a name holds."""
+    from streameval.traces.notes import printable
+
+    return "".join(printable(line.replace("\u00a0", " ")) + "\n" for line in lines)
+
+
+def _verdict_text(result: dict[str, Any]) -> str:
+    lines = [f"Verdict: {result['verdict'] or 'none, since the settings have no [gates]'}"]
+    for name, block in result["models"].items():
+        role = " (baseline)" if name == result["baseline"] else ""
+        lines += ["", f"{name}{role}: {block['verdict'] or 'no verdict'}"]
+        lines += [f"  {line}" for line in (figures_line(block), *block["reasons"])]
+    return plain(lines)

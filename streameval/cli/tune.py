@@ -1,0 +1,129 @@
+"""streameval tune"""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from streameval.cli.range_options import RangeOptions
+from streameval.cli.report import figures_line, plain, print_warnings
+from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_options import Texts, TraceOptions
+from streameval.errors import StreamevalError, require_extra, shown
+
+Values = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+
+
+def run(
+    *traces: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    out: Path | None = None,
+    model: Texts = (),
+    holdout: float = 0.3,
+    try_thresholds: Values = None,
+    try_frames: Values = None,
+    try_clear_frames: Values = None,
+    try_clear_margins: Values = None,
+    require_verdict: bool = False,
+    json: bool = False,
+    files: TraceOptions | None = None,
+    time_range: RangeOptions | None = None,
+    settings: SettingsOptions | None = None,
+) -> int:
+    """Find the cheapest threshold and frame count that meet the gates.
+
+    The point is chosen on the earlier part of the time and judged on the held-out rest. Exit
+    status 1: no point meets the gates, or the chosen one is a no-go on the held-out part.
+
+    Parameters
+    ----------
+    traces
+        Files, folders, or a sidecar's state folder.
+    out
+        A folder for tune.html with the trade-off drawn, tune.json and points.csv.
+    model
+        Tune only this model. May be repeated.
+    holdout
+        The share of the observed time, at its end, that is held out.
+    try_thresholds
+        As 0.5,0.7,0.9 or FIRST:LAST:COUNT. Default: 40, going by the scores.
+    try_frames
+        Frames that confirm an alarm. Default 1,2,3,5,8.
+    try_clear_frames
+        Frames that end an alarm. Default: as in the settings.
+    try_clear_margins
+        Distances from the threshold to clear_threshold. Default: as in the settings.
+    require_verdict
+        Exit with 3 unless the held-out part gives a go or a no-go.
+    json
+        Print every point as JSON.
+    """
+    require_extra("report", "Tuning", "scipy", "jinja2", "matplotlib")
+    from streameval.analysis import api, gates, pages
+    from streameval.analysis.tuning.choice import NONE
+    from streameval.analysis.tuning.grid import Grid
+
+    grid = Grid(
+        _numbers(try_thresholds, "--try-thresholds"),
+        _numbers(try_frames, "--try-frames"),
+        _numbers(try_clear_frames, "--try-clear-frames"),
+        _numbers(try_clear_margins, "--try-clear-margins"),
+    )
+    result = api.run_tune(
+        (files or TraceOptions()).inputs(traces),
+        (settings or SettingsOptions()).load(),
+        (time_range or RangeOptions()).between(),
+        out=out,
+        models=model,
+        grid=grid,
+        holdout=holdout,
+        progress=True,
+    )
+    print_warnings(result)
+    print(pages.json_text(result) if json else _choice_text(result), end="")
+    if out is None:
+        print("Add --out DIR to see recall drawn against false alarms and delay.", file=sys.stderr)
+    else:
+        print(f"Wrote {out / 'tune.html'}, tune.json and points.csv.", file=sys.stderr)
+    hopeless = any(block["meets_gates"] == NONE for block in result["models"].values())
+    if hopeless or result["verdict"] == gates.NO_GO:
+        return 1
+    return gates.exit_status(result["verdict"], require_verdict) if require_verdict else 0
+
+
+def _numbers(text: str | None, flag: str) -> tuple[Any, ...]:
+    from streameval.analysis.tuning.grid import MAX_POINTS
+
+    if text is None:
+        return ()
+    try:
+        if ":" not in text:
+            return tuple(float(part) for part in text.split(","))
+        first, last, count = (float(part) for part in text.split(":"))
+        if count.is_integer() and 2 <= count <= MAX_POINTS:
+            step = (last - first) / (count - 1)
+            return tuple(float(f"{first + i * step:.12g}") for i in range(int(count)))
+    except ValueError:
+        pass
+    raise StreamevalError(
+        f"{flag} {shown(text)}: write a list such as 1,2,3, or FIRST:LAST:COUNT such as 0.1:0.9:9"
+    )
+
+
+def _choice_text(result: dict[str, Any]) -> str:
+    """The whole output is TOML, with the findings as comments."""
+    from streameval.analysis.tuning.write import WHY
+
+    lines = [f"# Chosen on the time before {result['split']}; the rest is held out."]
+    for name, block in result["models"].items():
+        held_out = block["held_out"]
+        findings = [
+            f"{name}: {len(block['points'])} points tried. {WHY[block['meets_gates']]}",
+            f"  earlier:  {figures_line(block['earlier'])}",
+            f"  held out: {figures_line(held_out)}",
+            f"  held out, present settings: {figures_line(block['present']['held_out'])}",
+            f"Verdict on the held-out part: {held_out['verdict'] or 'none'}",
+            *(f"  {reason}" for reason in held_out["reasons"]),
+        ]
+        lines += ["", *(f"# {line}" for line in findings), *block["settings"].splitlines()]
+    return plain(lines)

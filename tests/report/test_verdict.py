@@ -1,0 +1,172 @@
+import json
+
+import pytest
+
+from streameval.analysis.api import report
+from streameval.errors import StreamevalError
+from tests.report.made import command, fault, frames, write
+from tests.support import CASES
+
+CRITICAL, AUXILIARY = (CASES / "rules" / f"{kind}-equipment" for kind in ("critical", "auxiliary"))
+
+
+def judged(capsys, tmp_path, case, gates, *flags):
+    config = tmp_path / "settings.toml"
+    config.write_text((case / "settings.toml").read_text() + "\n" + gates)
+    trace, out = case / "trace.jsonl", tmp_path / "out"
+    status, text, _ = command(capsys, "report", trace, "--config", config, "--out", out, *flags)
+    return status, text, json.loads((out / "report.json").read_text())
+
+
+def one_model(tmp_path, faults, caught, settings, length=None):
+    onsets = [20 + 30 * i for i in range(faults)]
+    over = [(t + 1, t + 5) for t in onsets[:caught]]
+    records = [frames("a", "m", length or 30 * faults + 50, over), *(fault("a", t) for t in onsets)]
+    return report(write(tmp_path, records), settings)["models"]["m"]
+
+
+def test_the_critical_case_scores_0_897_and_without_gates_has_no_verdict(capsys, tmp_path):
+    status, text, result = judged(capsys, tmp_path, CRITICAL, "")
+    assert (status, result["verdict"]) == (0, None)
+    assert "score 0.897" in text
+    assert "silence" not in text
+    assert "min_recall = " in (tmp_path / "out" / "report.html").read_text()
+    assert judged(capsys, tmp_path, CRITICAL, "", "--require-verdict")[0] == 3
+
+
+def test_the_auxiliary_case_scores_0_948_and_is_worse_than_silence(capsys, tmp_path):
+    status, text, _ = judged(capsys, tmp_path, AUXILIARY, "")
+    assert status == 0
+    assert "score 0.948" in text
+    assert "Worse than silence" in text
+    assert "Worse than silence" in (tmp_path / "out" / "report.html").read_text()
+    status, _, result = judged(capsys, tmp_path, AUXILIARY, "[gates]\nmin_recall = 0.1")
+    assert result["models"]["default"]["gates"][0]["status"] == "pass"
+    assert (status, result["verdict"]) == (1, "no-go")
+
+
+@pytest.mark.parametrize(
+    ("gates", "status", "verdict"),
+    [
+        ("min_recall = 0.79\nmax_fpr = 0.07", 0, "go"),
+        ("min_recall = 0.80", 3, "too little evidence"),  # 170 of 200: 0.794 to 0.893
+        ("min_recall = 0.80\nmax_fpr = 0.03", 1, "no-go"),
+    ],
+)
+def test_the_verdict_is_the_exit_status(capsys, tmp_path, gates, status, verdict):
+    found, text, result = judged(capsys, tmp_path, CRITICAL, f"[gates]\n{gates}")
+    assert (found, result["verdict"]) == (status, verdict)
+    assert text.startswith(f"Verdict: {verdict}\n")
+
+
+@pytest.mark.parametrize(
+    ("gate", "limits"),
+    [
+        ("min_recall", (0.7, 0.86, 0.9)),
+        ("max_fpr", (0.07, 0.049, 0.03)),
+        ("max_false_alarms_per_day", (600, 440, 300)),
+        ("min_score", (0.85, 0.9, 0.95)),
+    ],
+)
+def test_each_gate_passes_stays_open_and_fails(gate, limits):
+    for limit, status in zip(limits, ("pass", "open", "fail"), strict=True):
+        settings = {"sample": "10s", "cost": {"miss": 10}, "gates": {gate: limit}}
+        [found] = report(CRITICAL / "trace.jsonl", settings)["models"]["default"]["gates"]
+        assert found["status"] == status
+
+
+def test_a_delay_gate_needs_72_detections_to_pass_but_few_to_fail(tmp_path):
+    settings = {"gates": {"max_delay_p95": "2s"}}
+    [gate] = one_model(tmp_path, 10, 10, settings)["gates"]
+    assert (gate["status"], gate["high"], gate["needs"]["faults"]) == ("open", None, 62)
+    assert one_model(tmp_path, 72, 72, settings)["verdict"] == "go"
+    assert one_model(tmp_path, 10, 10, {"gates": {"max_delay_p95": "500ms"}})["verdict"] == "no-go"
+
+
+def test_the_faults_asked_for_do_settle_the_gate(tmp_path):
+    settings = {"gates": {"min_recall": 0.9}}
+    block = one_model(tmp_path, 10, 10, settings)
+    more = block["gates"][0]["needs"]["faults"]
+    assert f"about {more} more faults would make it pass" in block["reasons"][0]
+    assert one_model(tmp_path, 10 + more, 10 + more, settings)["verdict"] == "go"
+    assert one_model(tmp_path, 9 + more, 9 + more, settings)["verdict"] == "too little evidence"
+
+
+def test_no_false_alarm_in_an_hour_does_not_show_under_one_a_day(tmp_path):
+    block = one_model(tmp_path, 1, 1, {"gates": {"max_false_alarms_per_day": 1}}, length=3610)
+    assert block["verdict"] == "too little evidence"
+    assert block["gates"][0]["needs"]["hours"] == pytest.approx(3.689 * 24 - 1, rel=1e-3)
+
+
+def test_perfection_cannot_be_shown(tmp_path):
+    [gate] = one_model(tmp_path, 50, 50, {"gates": {"min_recall": 1}})["gates"]
+    assert (gate["status"], gate["needs"]) == ("open", None)
+    assert "loosen" in gate["note"]
+
+
+def test_silence_itself_is_a_no_go_and_without_faults_nothing_goes(tmp_path):
+    settings = {"sample": "1s", "gates": {"max_fpr": 0.5}}
+    assert one_model(tmp_path, 5, 0, settings)["verdict"] == "no-go"
+    block = one_model(tmp_path, 0, 0, settings)
+    assert (block["gates"][0]["status"], block["verdict"]) == ("pass", "too little evidence")
+
+
+def test_accuracy_is_refused_as_a_gate():
+    with pytest.raises(StreamevalError, match="accuracy is refused"):
+        report(CRITICAL / "trace.jsonl", {"gates": {"min_accuracy": 0.9}})
+
+
+def test_class_gates_of_a_model_that_names_no_class(tmp_path):
+    faults = [fault("a", 100 * i, cls=("belt", "seal")[i % 2]) for i in range(1, 41)]
+    over = [(f["t"], f["t"] + 2) for f in faults if f["class"] == "seal"] + [(50, 51)]
+    classes = {
+        "belt": {"gates": {"min_recall": 0.5}},
+        "seal": {"gates": {"min_recall": 0.5, "max_fpr": 0.0001}},
+        "sael": {"gates": {"min_recall": 0.5}},
+    }
+    trace = write(tmp_path, [frames("a", "m", 4200, over), *faults])
+    block = report(trace, {"sample": "100s", "classes": classes})["models"]["m"]
+    belt, seal, seal_fpr, slip = block["gates"]
+    assert [g["status"] for g in block["gates"]] == ["fail", "pass", "fail", "open"]
+    assert (belt["estimate"], seal["estimate"]) == (0, 1)
+    assert seal_fpr["estimate"] == block["events"]["fpr"] == pytest.approx(1 / 38)
+    assert "No fault or stream has this class" in slip["note"]
+
+
+def test_an_asset_day_is_not_counted_once_for_each_class(tmp_path):
+    streams = [frames("a", "m", 864, [(5, 6)], cls=cls) for cls in ("belt", "seal", "shaft")]
+    block = report(write(tmp_path, streams))["models"]["m"]
+    assert block["intervals"]["false_alarms_per_day"]["estimate"] == pytest.approx(300)
+
+
+def test_with_several_models_the_worst_candidate_decides(tmp_path):
+    faults = [fault("a", 50 * i) for i in range(1, 21)]
+    over = [(f["t"], f["t"] + 2) for f in faults]
+    trace = write(tmp_path, [frames("a", "new", 1100, over), frames("a", "old", 1100), *faults])
+    settings = {"gates": {"min_recall": 0.5}}
+    assert report(trace, settings)["verdict"] == "no-go"
+    assert list(report(trace, settings, models="new")["models"]) == ["new"]
+    result = report(trace, settings, baseline="old")
+    assert (result["verdict"], result["models"]["old"]["verdict"]) == ("go", "no-go")
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--baseline", "defualt"], "did you mean 'default'"),
+        (["--model", "x"], "--model: there is no model 'x'"),
+        (["--delay-weight", "0.5"], "from 0.05 to 0.25"),
+        (["--max-pictures", "-1"], "--max-pictures"),
+        (["--from", "yesterday"], "--from"),
+    ],
+)
+def test_mistakes_exit_with_2_and_write_nothing(capsys, tmp_path, flags, message):
+    out = tmp_path / "out"
+    status, _, error = command(capsys, "report", CRITICAL / "trace.jsonl", "--out", out, *flags)
+    assert (status, out.exists()) == (2, False)
+    assert message in error
+
+
+def test_faults_alone_hold_no_model(tmp_path):
+    with pytest.raises(StreamevalError, match="no model to judge"):
+        report(write(tmp_path, [fault("a", 1)]))
