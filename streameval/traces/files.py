@@ -6,13 +6,17 @@ import importlib.util
 import io
 import lzma
 import re
+import shutil
+import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from streameval.errors import StreamevalError, require_extra
 from streameval.traces.source import Source
+
+T = TypeVar("T")
 
 COMPRESSED_ENDINGS = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz")
 _COMPRESSIONS = {
@@ -56,6 +60,7 @@ class OpenFile:
     """`stream` gives the content, decompressed."""
 
     def __init__(self, source: Source, stack: ExitStack) -> None:
+        self._source, self._stack = source, stack
         self.stored = stack.enter_context(open_stored(source.path))
         head = self.stored.read(10)
         self.stored.seek(0)
@@ -64,6 +69,23 @@ class OpenFile:
         self.stream = self.stored
         if self.compression is not None:
             self.stream = stack.enter_context(_decompressed(self.stored, self.compression, source))
+
+    def reporting(self, items: Iterator[T]) -> Iterator[T]:
+        """For items that are read from this file outside of its `with` block's own code."""
+        with _failure_reported(self._source):
+            yield from items
+
+    def reopen(self) -> IO[bytes]:
+        return open_stored(self._source.path)
+
+    def seekable(self) -> IO[bytes]:
+        """The content, for formats that are read from their end."""
+        if self.compression is None:
+            return self.stream
+        copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        shutil.copyfileobj(self.stream, copy)
+        copy.seek(0)
+        return copy
 
 
 def _decompressed(stored: IO[bytes], compression: str, source: Source) -> Any:
@@ -78,9 +100,14 @@ def _decompressed(stored: IO[bytes], compression: str, source: Source) -> Any:
 @contextmanager
 def open_file(source: Source) -> Iterator[OpenFile]:
     """Open a source. While it is open, a failure to read is reported under the file's name."""
+    with _failure_reported(source), ExitStack() as stack:
+        yield OpenFile(source, stack)
+
+
+@contextmanager
+def _failure_reported(source: Source) -> Iterator[None]:
     try:
-        with ExitStack() as stack:
-            yield OpenFile(source, stack)
+        yield
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise StreamevalError(f"{source.name}: {cause}") from None

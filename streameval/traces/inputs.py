@@ -17,8 +17,12 @@ from msgspec import structs
 
 from streameval.errors import StreamevalError
 from streameval.settings import Settings
+from streameval.traces.columns.layout import ROW_NUMBERS
 from streameval.traces.files import COMPRESSED_ENDINGS, filesystem, is_uri
+from streameval.traces.headers import find_columns
+from streameval.traces.notes import printable
 from streameval.traces.options import ReadOptions, SourceBlock, read_block
+from streameval.traces.read import header_of
 from streameval.traces.source import STDIN, Source
 
 __all__ = ["Inputs", "ReadOptions", "Source", "find_sources"]
@@ -102,7 +106,7 @@ def _fits(block: SourceBlock, source: Source) -> bool:
         )
     if PurePath(path).name.partition(".")[0] == block.name:
         return True
-    named = block.options.named_columns()
+    named = [name for name in block.options.named_columns() if name != ROW_NUMBERS]
     try:
         return bool(named) and not _lacking(_with_block(source, block), named)
     except StreamevalError:  # not readable in the way that this block says
@@ -119,11 +123,26 @@ def _with_block(source: Source, block: SourceBlock | None) -> Source:
 
 
 def _lacking(source: Source, names: list[str]) -> list[str]:
-    return []
+    """Those of `names` that are no column of the source."""
+    header = header_of(source)
+    return [name for name in names if name != ROW_NUMBERS and not find_columns(header, name)]
 
 
 def _check_flags(sources: list[Source], flags: ReadOptions) -> None:
     """A flag holds for the files that have its column. If none has, it is a typing slip."""
+    files = [source for source in sources if not source.is_state]
+    names = [name for name in flags.named_columns() if name != ROW_NUMBERS]
+    for source in files:
+        if names:
+            names = _lacking(source, names)
+    if names and files:
+        header = [name for name in header_of(files[0]) if name]
+        raise StreamevalError(
+            printable(
+                f"no file has the column {names[0]!r} that a flag names; "
+                f"{files[0].name} has {', '.join(map(repr, header[:30])) or 'none'}"
+            )
+        )
 
 
 def _join_journals(sources: list[Source]) -> list[Source]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 LISTED_ROWS = 100
@@ -39,10 +40,20 @@ class ReadNotes:
     def fact(self, file: str, topic: str, text: str) -> None:
         self.facts.setdefault(file, {})[topic] = text
 
+    def add_columns(self, file: str, read: Iterable[str], unused: str) -> None:
+        """JSON has other keys in each type of record, so these facts grow."""
+        facts = self.facts.setdefault(file, {})
+        for topic, names in (("columns", read), ("not used", unused.split(", "))):
+            known = [*facts.get(topic, "").split(", "), *names]
+            facts[topic] = ", ".join(dict.fromkeys(filter(None, known)))
+
     def skip(self, reason: str, message: str) -> None:
         self.rejected[reason] += 1
-        if len(self.bad_rows) < LISTED_ROWS:
+        if self.has_room():
             self.bad_rows.append(message)
+
+    def has_room(self) -> bool:
+        return len(self.bad_rows) < LISTED_ROWS
 
     def merge(self, other: "ReadNotes") -> None:
         """Add the notes on other files to these."""

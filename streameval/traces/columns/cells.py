@@ -1,0 +1,167 @@
+"""Cells as numbers, as true or false, and as names."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from streameval.errors import RecordError
+from streameval.records import MAX_NAME, Floats, parse_name
+from streameval.times import NO_TIME
+from streameval.traces.context import Context, Fail
+from streameval.traces.table import ABSENT, Coded, Column, Mask, as_coded, cell_text
+
+T = TypeVar("T")
+
+# How programs and people write that there is no value.
+NOTHING = frozenset(
+    {"", "-", "--", "–", "—", "nan", "nat", "na", "n/a", "#n/a", "<na>", "null", "none", "\\n"}
+)
+_TRUTH = {
+    **dict.fromkeys(("true", "t", "yes", "y", "on", "wahr", "ja", "是", "真"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "off", "falsch", "nein", "否", "假"), False),
+    **dict.fromkeys(("anomaly", "anomalous", "abnormal", "fault", "faulty", "异常", "故障"), True),
+    **dict.fromkeys(("normal", "healthy", "ok", "正常"), False),
+}
+_POINT = re.compile(r"[-+]?(\d+|\d{1,3}(,\d{3})+|\d\d?(,\d\d)+,\d{3})?(\.\d*)?(e[-+]?\d+)?", re.I)
+_COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d*)?(e[-+]?\d+)?", re.I)
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
+_EXCEL_TEXT = re.compile(r'="(.*)"')
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The mark that these numbers show, if they show one and no other."""
+    marks = {_mark_of(text) for text in cells if "," in text or "." in text} - {None}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def _mark_of(text: str) -> str | None:
+    text = _GROUPING.sub("", text.strip().removesuffix("%").strip())
+    if _EITHER.fullmatch(text) or not any(map(str.isdigit, text)):
+        return None
+    if _POINT.fullmatch(text) and not re.match(r"[-+]?0\d*,", text):
+        return "."
+    return "," if _COMMA.fullmatch(text) else None
+
+
+class Numbers:
+    """Reads a table's numbers. Only those like 1,234 need its decimal mark."""
+
+    def __init__(self, context: Context, sample: Iterable[str], separator: str | None) -> None:
+        self._context, self._separator = context, separator
+        self._mark = context.options.decimal or decimal_mark(sample)
+
+    def parse(self, text: str) -> int | float:
+        """Raises ValueError."""
+        if not text.isascii():
+            text = unicodedata.normalize("NFKC", text).replace("−", "-")
+        text = _GROUPING.sub("", _unwrapped(text.strip()))
+        if text.endswith("%"):
+            self._context.say("percentages are read as shares: 85% is 0.85")
+            return float(f"{self.parse(text.rstrip('% ')):.17f}e-2")
+        if "," in text or "." in text:
+            mark = self._settle(text) if _EITHER.fullmatch(text) else _mark_of(text)
+            if mark is None:
+                raise ValueError("is not a number")
+            text = text.replace("," if mark == "." else ".", "").replace(",", ".")
+        try:
+            if "_" not in text:
+                return int(text) if text.lstrip("+-").isdigit() and len(text) < 20 else float(text)
+        except ValueError:
+            pass
+        raise ValueError("is not a number")
+
+    def _settle(self, text: str) -> str:
+        if self._mark is not None:
+            return self._mark
+        if self._separator == ";":
+            mark = "," if "," in text else "."
+            self._context.say(
+                f"in numbers like 1{mark}234, '{mark}' is read as the decimal mark (--decimal)"
+            )
+            return mark
+        if "," in text:
+            raise ValueError(
+                "may have a decimal comma or thousands; say --decimal , or --decimal ."
+            )
+        return "."
+
+    def score(self, value: object) -> float:
+        if value is ABSENT:
+            raise ValueError("is missing")
+        if isinstance(value, int | float):
+            return float(value) if abs(value) < 2**1023 or isinstance(value, float) else math.inf
+        text = cell_text(value)
+        if text.casefold() in NOTHING:
+            return math.nan
+        if text.casefold() in _TRUTH:
+            return float(_TRUTH[text.casefold()])
+        return float(self.parse(text))
+
+
+def convert(column: Coded, one: Callable[[Any], T], instead: T, fail: Fail) -> list[T]:
+    """`one` of each distinct value. Where it raises ValueError, the rows fail."""
+    results, refused = [], dict[str, list[int]]()
+    for number, value in enumerate(column.values):
+        try:
+            results.append(one(value))
+        except ValueError as error:
+            results.append(instead)
+            refused.setdefault(str(error), []).append(number)
+    for why, numbers in refused.items():
+        fail(np.isin(column.codes, numbers), why)
+    return results
+
+
+def scores(column: Column, numbers: Numbers, fail: Fail) -> Floats:
+    if isinstance(column, np.ndarray):
+        if column.dtype == np.int64:
+            return np.where(column == NO_TIME, np.nan, column)
+        return column.astype(np.float64, copy=False)
+    column = as_coded(column)
+    values: Floats = np.array(convert(column, numbers.score, math.nan, fail), np.float64)
+    return values[column.codes]
+
+
+def flags(column: Column, fail: Fail) -> Mask:
+    """An empty cell is false."""
+    if isinstance(column, np.ndarray) and ((column == 0) | (column == 1)).all():
+        return column.astype(np.bool_, copy=False)
+    column = as_coded(column)
+    return np.array(convert(column, flag, False, fail), np.bool_)[column.codes]
+
+
+def flag(value: object) -> bool:
+    text = cell_text(value).casefold()
+    if re.fullmatch(r"[01]([.,]0*)?", text):
+        return text[0] == "1"
+    if text in NOTHING or text in _TRUTH or text == "x":
+        return _TRUTH.get(text, text == "x")
+    raise ValueError("is neither true nor false; a source block's `values` can say which it means")
+
+
+def name(value: object, trim: bool, is_free_text: bool = False) -> str:
+    """Empty if there is none."""
+    if isinstance(value, bytes):
+        value = value.decode(errors="surrogateescape")
+    if isinstance(value, bool | list | dict):
+        raise ValueError("is neither text nor a number")
+    text = value if isinstance(value, str) else cell_text(value)
+    if trim:
+        text = _unwrapped(text.strip().strip("\ufeff\u200b"))
+    if len(text) > MAX_NAME and not is_free_text:
+        raise ValueError(f"is longer than {MAX_NAME} characters")
+    try:
+        return parse_name(text[:MAX_NAME], "") or ""
+    except RecordError:
+        raise ValueError("has bytes of another encoding; name it with --encoding") from None
+
+
+def _unwrapped(text: str) -> str:
+    """Exports write ="007" to keep a spreadsheet from making it a number."""
+    match = _EXCEL_TEXT.fullmatch(text) if text.startswith("=") else None
+    return match[1] if match else text

@@ -1,0 +1,166 @@
+"""Rows of faults, alarms, exclusions and the other records that are not frames."""
+
+import re
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import RecordError
+from streameval.records import EVERY_ASSET, Ints, Record, parse_record
+from streameval.times import MAX_TIME, NO_TIME, SECOND, parse_duration
+from streameval.traces.columns import cells
+from streameval.traces.columns.journal import Journal
+from streameval.traces.columns.keys import Keys
+from streameval.traces.columns.time_columns import PLACEHOLDER
+from streameval.traces.context import BadRows
+from streameval.traces.options import NAME_KEYS
+from streameval.traces.table import ABSENT, Chunk, Coded, Mask, as_coded, cell_text
+
+_SPANS = ("fault", "alarm", "exclude")
+_CLOCK_DURATION = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+
+
+class EventRows:
+    def __init__(self, keys: Keys, journal: Journal | None) -> None:
+        self._keys, self._layout, self._context = keys, keys.layout, keys.context
+        self._journal = journal
+        self._ids: set[tuple[str, ...]] = set()
+
+    def records(self, chunk: Chunk, kinds: Coded, cancelled: Mask) -> Iterator[Record]:
+        bad = BadRows(self._keys.table, chunk)
+        columns = self._columns(chunk, kinds, cancelled, bad)
+        is_start = self._transitions(chunk, bad)
+        records = []
+        for row, values in enumerate(zip(*columns.values(), strict=True)):
+            if row not in bad.found:
+                try:
+                    records.append((row, parse_record(dict(zip(columns, values, strict=True)))))
+                except RecordError as error:
+                    bad.add(row, error.reason, (), str(error))
+        bad.report(self._context)
+        for row, record in records:
+            self._note({key: columns[key][row] for key in ("type", *NAME_KEYS, "id", "retracted")})
+            if self._journal is None:
+                yield record
+            else:
+                self._journal.add(record, bool(is_start[row]))
+
+    def _columns(
+        self, chunk: Chunk, kinds: Coded, cancelled: Mask, bad: BadRows
+    ) -> dict[str, list[Any]]:
+        keys = self._keys
+        names = {key: keys.names(chunk, key, bad) for key in (*NAME_KEYS, "id", "reason", "name")}
+        retracted = keys.flags(chunk, "retracted", bad) | cancelled
+        t = keys.times(chunk, "t", bad)
+        has_id = np.array([bool(name) for name in names["id"].values])[names["id"].codes]
+        if "t" in self._layout.keys:
+            keys.fail(bad, "t", "missing_key")(
+                (t == NO_TIME) & ~(retracted & has_id), "is not a time"
+            )
+        is_span = np.isin(kinds.values, _SPANS)[kinds.codes]
+        end, is_open = self._ends(chunk, t, is_span & ~retracted, bad)
+        times = {"t": t, "end": end, "emitted": keys.times(chunk, "emitted", bad, after=t)}
+        coded = names | {"type": kinds, "rev": self._revisions(chunk, bad)}
+        return {
+            **{key: [values[i] for i in codes.tolist()] for key, (values, codes) in coded.items()},
+            **{
+                key: [None if v == NO_TIME else v for v in ns.tolist()] for key, ns in times.items()
+            },
+            "open": is_open.tolist(),
+            "retracted": retracted.tolist(),
+            "unit": ["ns"] * chunk.size,
+        }
+
+    def _ends(self, chunk: Chunk, t: Ints, stands: Mask, bad: BadRows) -> tuple[Ints, Mask]:
+        keys, has = self._keys, self._layout.keys
+        end = keys.times(chunk, "end", bad, after=t)
+        if "duration" in has:
+            column = as_coded(keys.column(chunk, "duration"))
+            fail = keys.fail(bad, "duration", "bad_value")
+            lengths = np.array(cells.convert(column, self._duration, -1, fail))[column.codes]
+            end = np.where((end == NO_TIME) & (lengths >= 0) & (t != NO_TIME), t + lengths, end)
+        is_open, placeholder = keys.flags(chunk, "open", bad), end == PLACEHOLDER
+        end = np.where(placeholder, NO_TIME, end)
+        unsaid = stands & (end == NO_TIME) & ~is_open
+        if "open" in has:
+            column = as_coded(keys.column(chunk, "open"))
+            unsaid &= np.array([not cell_text(value) for value in column.values])[column.codes]
+        # In a record an empty cell is an absent key. In an export it means "not yet".
+        is_record = self._layout.is_records or "open" in has
+        if is_record or self._journal is not None or not has.keys() & {"end", "duration"}:
+            if not keys.table.is_maps and "open" not in has and "end" in has:
+                remark = "rows with a `type` and an empty end, read as an onset alone (add `open`)"
+                self._context.count(remark, (unsaid & ~placeholder).sum())
+            unsaid &= placeholder
+        elif keys.table.is_maps:
+            column = as_coded(keys.column(chunk, "end" if "end" in has else "duration"))
+            unsaid &= np.array([value is not ABSENT for value in column.values])[column.codes]
+        self._context.count(
+            "rows whose end is empty or a placeholder, read as still open", unsaid.sum()
+        )
+        return end, is_open | unsaid
+
+    def _duration(self, value: object) -> int:
+        """-1 if there is none."""
+        text = cell_text(value)
+        if text.casefold() in cells.NOTHING:
+            return -1
+        if isinstance(value, timedelta):
+            return parse_duration(value)
+        if match := _CLOCK_DURATION.fullmatch(text):
+            return parse_duration(f"{match[1] or 0}d{match[2]}h{match[3]}m{match[4]}s")
+        hint = self._keys.hint("duration")
+        try:
+            if text[-1].isalpha():
+                return parse_duration(text)
+            length = parse_duration(abs(number := self._keys.numbers.parse(text)))
+        except ValueError:
+            number = length = -1
+        unit = SECOND if hint in (None, "utc", "local") else parse_duration(f"1{hint}")
+        if number < 0 or length * unit // SECOND > MAX_TIME:
+            raise ValueError("is not a duration; write 01:25:00, 85m or a number")
+        if hint is None:
+            self._context.say("durations are read as seconds, since their header names no unit")
+        return length * unit // SECOND
+
+    def _revisions(self, chunk: Chunk, bad: BadRows) -> Coded:
+        if "rev" not in self._layout.keys:
+            return Coded([0], np.zeros(chunk.size, np.int32))
+        column = as_coded(self._keys.column(chunk, "rev"))
+        fail = self._keys.fail(bad, "rev", "bad_value")
+        return Coded(cells.convert(column, _revision, 0, fail), column.codes)
+
+    def _transitions(self, chunk: Chunk, bad: BadRows) -> Mask:
+        """Which rows start a span."""
+        rule = self._context.options.transitions
+        if rule is None:
+            return np.ones(chunk.size, np.bool_)
+        starts, ends = (self._keys.selected(chunk, rule.column, v) for v in (rule.start, rule.end))
+        fail = bad.of([self._layout.tested[rule.column]], "bad_value")
+        fail(~starts & ~ends, "is not in `start`, `end` or `ignore` of the block's transitions")
+        return starts
+
+    def _note(self, row: dict[str, Any]) -> None:
+        if row["asset"] != EVERY_ASSET:
+            self._context.notes.assets.setdefault(row["asset"], self._context.source.name)
+        is_export = not self._layout.is_records and "rev" not in self._layout.keys
+        if is_export and self._journal is None and row["id"] and not row["retracted"]:
+            stream = (row["model"], row["class"]) if row["type"] == "alarm" else ()
+            identity = (row["type"], row["asset"], row["id"], *stream)
+            if identity in self._ids:
+                remark = (
+                    "rows that replace an earlier row with the same id (--column id= keeps both)"
+                )
+                self._context.count(remark, 1)
+            self._ids.add(identity)
+
+
+def _revision(value: object) -> int:
+    text = cell_text(value)
+    if text.casefold() in cells.NOTHING:
+        return 0
+    if not (match := re.fullmatch(r"([-+]?\d{1,19})([.,]0+)?", text)):
+        raise ValueError("is not a whole number")
+    return int(match[1])

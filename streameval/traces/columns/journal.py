@@ -1,0 +1,67 @@
+"""Journals with one row when a span starts and another when it ends."""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from streameval.records import MAX_NAME, Alarm, Exclusion, Fault, Record
+from streameval.times import format_time
+from streameval.traces.context import Context
+
+Spanned = Alarm | Fault | Exclusion
+
+
+class Journal:
+    """Pairs rows in time order: by asset and `id`, or with no id by asset, model and class."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._rows: dict[tuple[object, ...], list[tuple[int, bool, Spanned]]] = {}
+
+    def add(self, record: Record, is_start: bool) -> None:
+        if not isinstance(record, Alarm | Fault | Exclusion):
+            raise self._context.error("transitions make faults, alarms or exclusions; set `type`")
+        asset = record.stream.asset if isinstance(record, Alarm) else record.asset
+        what = record.stream if isinstance(record, Alarm) else getattr(record, "cls", None)
+        key = (type(record), asset, record.id or what, record.id is None)
+        self._rows.setdefault(key, []).append((record.t or 0, is_start, record))
+
+    def spans(self) -> Iterator[Record]:
+        count = self._context.count
+        for rows in self._rows.values():
+            if any(record.retracted for _, _, record in rows):
+                continue
+            started: Spanned | None = None
+            for t, is_start, record in _in_order(rows):
+                if is_start and started is None:
+                    started = _named(record, t)
+                elif is_start:
+                    count("start rows left out, since their span had started already", 1)
+                elif started is None:
+                    count("end rows left out, since nothing had started", 1)
+                else:
+                    yield structs.replace(started, end=t, open=False)
+                    started = None
+            if started is not None:
+                count("spans with no end row, read as still open", 1)
+                yield structs.replace(started, end=None, open=True)
+
+
+def _in_order(rows: list[tuple[int, bool, Spanned]]) -> Iterator[tuple[int, bool, Spanned]]:
+    """By time; of a start and an end at one time, first the one that can follow."""
+    rows = sorted(rows, key=lambda row: row[0])
+    is_on = False
+    for index in range(len(rows)):
+        t, is_start, _ = rows[index]
+        if is_start == is_on and index + 1 < len(rows) and rows[index + 1][0] == t:
+            rows[index], rows[index + 1] = rows[index + 1], rows[index]
+        is_on = rows[index][1]
+        yield rows[index]
+
+
+def _named(record: Spanned, t: int) -> Spanned:
+    """Journals use an id again for the next span, which must not amend this one."""
+    if record.id is None:
+        return record
+    suffix = f"@{format_time(t)}"
+    return structs.replace(record, id=record.id[: MAX_NAME - len(suffix)] + suffix)

@@ -1,0 +1,203 @@
+"""The keys of a chunk's rows, as checked columns. Frames and all other records share this."""
+
+import functools
+from collections.abc import Callable, Hashable, Iterator
+from datetime import UTC
+from urllib.parse import unquote
+
+import numpy as np
+
+from streameval.records import ANY, DEFAULT, Ints
+from streameval.times import MAX_TIME, NO_TIME
+from streameval.traces import headers
+from streameval.traces.columns import cells
+from streameval.traces.columns.layout import Layout
+from streameval.traces.columns.time_columns import DateOrder, TimeColumn, units_of, zone_of
+from streameval.traces.columns.time_numbers import TimeNumbers
+from streameval.traces.columns.zones import RepeatedHours, readings
+from streameval.traces.context import BadRows, Context, Fail
+from streameval.traces.files import COMPRESSED_ENDINGS
+from streameval.traces.options import NAME_KEYS, TIME_KEYS, name_pattern
+from streameval.traces.table import Chunk, Coded, Column, Mask, Table, as_coded, cell_text, texts
+
+
+class FileState:
+    """What holds for all tables of a file."""
+
+    def __init__(self, context: Context, time_cells: Callable[[], Iterator[Column]]) -> None:
+        self.context = context
+        self.date_order = DateOrder(context, time_cells)
+        self.repeated_hours = RepeatedHours(context)
+        self.rows_counted: dict[Hashable, int] = {}  # by stream, where row numbers are the time
+        self.given_names = context.options.fill | _names_in_path(context)
+
+    def name(self, key: str, written: str) -> str:
+        """The asset, model or class of a row in which `written` stands."""
+        name = written or self.given_names.get(key) or (ANY if key == "class" else DEFAULT)
+        aliases = self.context.options.aliases if key == "asset" else {}
+        return aliases.get(name) or aliases.get(name.strip()) or name
+
+
+def _names_in_path(context: Context) -> dict[str, str]:
+    path, template = context.source.name.replace("\\", "/"), context.options.from_name
+    folders = (folder.partition("=") for folder in path.split("/")[:-1])  # a partitioned dataset
+    names = {key: unquote(name) for key, _, name in folders if key in NAME_KEYS and name}
+    if template is None:
+        return names
+    unpacked = path.rpartition(".")[0] if path.lower().endswith(COMPRESSED_ENDINGS) else path
+    for attempt in (unpacked.rpartition(".")[0], unpacked, path):
+        if match := name_pattern(template).search(attempt):
+            return names | match.groupdict()
+    return names
+
+
+class Keys:
+    """Reads the keys of one table."""
+
+    def __init__(self, table: Table, layout: Layout, file: FileState) -> None:
+        self.table, self.layout, self.file, self.context = table, layout, file, file.context
+        numeric = [p for p, kind in layout.wanted(()).items() if kind != "text"]
+        numeric += layout.keys.get("duration", ())
+        sample = (text for position in numeric for text in texts(table.sample.columns[position]))
+        self.numbers = cells.Numbers(self.context, sample, table.separator)
+        self._zone, self._zone_remark = zone_of(self.context, table.preamble)
+        self._times: dict[str, TimeColumn] = {}
+        self._counts: dict[str | None, TimeNumbers] = {}
+        for key in TIME_KEYS:
+            if key in layout.keys:
+                self._times[key] = self._time_column(key)
+        self._names: dict[str, dict[str, str]] = {}
+        self._check_name_pattern()
+
+    def _time_column(self, key: str) -> TimeColumn:
+        name, hint = self.table.header[self.layout.keys[key][0]], self.hint(key)
+        if hint not in self._counts:  # columns with no unit of their own follow `t`
+            is_record = self.layout.is_records and self.table.is_maps
+            self._counts[hint] = TimeNumbers(self.context, name, hint, is_record)
+        counts = self._counts[hint]
+        return TimeColumn(self.context, key, name, self.numbers, counts, self.file.date_order)
+
+    def _check_name_pattern(self) -> None:
+        template = self.context.options.from_name
+        needed = set(name_pattern(template).groupindex) if template else set()
+        needed -= {"model"} if self.context.source.kind not in ("frame", "alarm") else set()
+        if needed - self.layout.keys.keys() - self.file.given_names.keys() - {"class"}:
+            raise self.context.error(f"the file's name does not fit the pattern {template!r}")
+
+    def hint(self, key: str) -> str | None:
+        return headers.split_hint(self.table.header[self.layout.keys[key][-1]])[1]
+
+    def column(self, chunk: Chunk, key: str, position: int | None = None) -> Column:
+        """A key's cells, after the value map."""
+        column = chunk.columns[self.layout.keys[key][0] if position is None else position]
+        if not (meanings := self.context.options.values.get(key)):
+            return column
+        meanings = {text.strip().casefold(): meant for text, meant in meanings.items()} | meanings
+        values, codes = as_coded(column)
+        found = ((value, cell_text(value)) for value in values)
+        return Coded([meanings.get(t, meanings.get(t.casefold(), v)) for v, t in found], codes)
+
+    def fail(self, bad: BadRows, key: str, reason: str) -> Fail:
+        return bad.of(self.layout.keys.get(key, ()), reason)
+
+    def names(self, chunk: Chunk, key: str, bad: BadRows) -> Coded:
+        """Text for every row; for an asset, model or class, never empty."""
+        if key not in self.layout.keys:
+            name = self.file.name(key, "") if key in NAME_KEYS else ""
+            return Coded([name], np.zeros(chunk.size, np.int32))
+        column = as_coded(self.column(chunk, key))
+        known = self._names.setdefault(key, {}) if key in NAME_KEYS else {}
+        try:
+            return Coded(list(map(known.__getitem__, column.values)), column.codes)
+        except (KeyError, TypeError):
+            one = functools.partial(self._name, key, known)
+            return Coded(
+                cells.convert(column, one, "?", self.fail(bad, key, "bad_name")), column.codes
+            )
+
+    def _name(self, key: str, known: dict[str, str], value: object) -> str:
+        name = cells.name(value, self.table.is_typed_in, is_free_text=key == "reason")
+        if key not in NAME_KEYS:
+            return name
+        if key == "asset" and isinstance(value, str):
+            if name and value.rstrip() != value and self.table.is_typed_in:
+                self.context.say("spaces around asset names are removed")
+            if self.table.is_typed_in and "\n" in name:
+                raise ValueError("spans several lines; a quotation mark may be missing")
+        name = self.file.name(key, name)
+        if isinstance(value, str):
+            known[value] = name
+        return name
+
+    def flags(self, chunk: Chunk, key: str, bad: BadRows) -> Mask:
+        if key not in self.layout.keys:
+            return np.zeros(chunk.size, np.bool_)
+        return cells.flags(self.column(chunk, key), self.fail(bad, key, "bad_value"))
+
+    def times(
+        self,
+        chunk: Chunk,
+        key: str,
+        bad: BadRows,
+        *,
+        after: Ints | None = None,
+        stream: Callable[[int], Hashable] | None = None,
+    ) -> Ints:
+        """A time column in UTC; NO_TIME where it is empty. It may not lie before `after`."""
+        if key not in self._times:
+            return np.full(chunk.size, NO_TIME)
+        fail, units = self.fail(bad, key, "bad_time"), None
+        if "unit" in self.layout.keys:
+            units = units_of(self.column(chunk, "unit"), self.fail(bad, "unit", "bad_value"))
+        columns = [self.column(chunk, key, position) for position in self.layout.keys[key]]
+        ns, naive = self._times[key].read(columns, units, fail)
+        if np.any(naive):
+            zone = UTC if self.hint(key) == "utc" else self._zone
+            self.context.fact("zone", str(zone))
+            if self._zone_remark is not None and self.hint(key) != "utc":
+                self.context.say(self._zone_remark)
+            if zone is not UTC:
+                ns = self._to_utc(
+                    ns, naive & (ns >= -MAX_TIME) & (ns <= MAX_TIME), after, stream, fail
+                )
+        if after is not None:
+            self.fail(bad, key, "before_t")((ns < after) & (ns != NO_TIME), "is before the row's t")
+        return ns
+
+    def _to_utc(
+        self,
+        ns: Ints,
+        naive: Mask,
+        after: Ints | None,
+        stream: Callable[[int], Hashable] | None,
+        fail: Fail,
+    ) -> Ints:
+        if not naive.any():
+            return ns
+        first, second = readings(np.where(naive, ns, ns[naive.argmax()]), self._zone)
+        fail(naive & (second < first), f"does not exist in {self._zone}: summer time began then")
+        told = self.context.options.repeated_hour
+        if stream is not None and told is None:
+            chosen = self.file.repeated_hours.choose(first, second, naive, stream, fail)
+        else:
+            chosen = second if told == "second" else first
+            if after is not None:
+                chosen = np.where(chosen < after, second, chosen)
+            if told is None and (after is None or stream is None):
+                self.context.count(
+                    "times in the hour that repeats as summer time ends, read as its first pass "
+                    "where that is possible (--repeated-hour)",
+                    (naive & (second > first)).sum(),
+                )
+        return np.where(naive, chosen, ns)
+
+    def selected(self, chunk: Chunk, name: str, values: tuple[str, ...]) -> Mask:
+        """The rows whose cell in the column `name` is one of `values`."""
+        column = as_coded(chunk.columns[self.layout.tested[name]])
+        wanted = {_comparable(value) for value in values}
+        return np.array([_comparable(v) in wanted for v in column.values], np.bool_)[column.codes]
+
+
+def _comparable(value: object) -> str:
+    text = cell_text(value).casefold()
+    return {"true": "1", "false": "0"}.get(text, text.removesuffix(".0"))

@@ -1,0 +1,271 @@
+"""Which of a table's columns holds which key."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from streameval.errors import StreamevalError
+from streameval.records import TYPE_NAMES
+from streameval.times import UNITS
+from streameval.traces import headers
+from streameval.traces.columns.cells import flag
+from streameval.traces.columns.time_columns import is_clock_only, is_dates
+from streameval.traces.context import Context
+from streameval.traces.options import NAME_KEYS, TIME_KEYS
+from streameval.traces.table import Table, Wanted, as_coded, cell_text, texts
+
+ROW_NUMBERS = "row"
+_UNUSED_KEYS = {
+    "frame": set(),
+    "fault": {"model", "emitted", "reason", "name"},
+    "alarm": {"reason", "name"},
+    "exclude": {"model", "class", "emitted", "name"},
+}
+_DATE_WORDS = (("uhrzeit", "datum"), ("zeit", "datum"), ("time", "date"), ("时间", "日期"))
+_WIDE = re.compile(r"score[\W_]+(.+)|(.+?)[\W_]+score", re.IGNORECASE)
+
+
+class NoScoreColumn(StreamevalError):
+    """A table was given as frames, but may hold something else."""
+
+
+@dataclass
+class Layout:
+    keys: dict[str, tuple[int, ...]] = field(default_factory=dict)  # a time may have two columns
+    scores: dict[str, int] = field(default_factory=dict)  # of a wide table, by model
+    tested: dict[str, int] = field(default_factory=dict)  # columns that select rows, as named
+    counts_rows: bool = False  # row numbers stand for time
+    is_records: bool = False  # it has the keys of the wire, and follows its rules
+
+    def wanted(self, mapped: Sequence[str]) -> Wanted:
+        """With `t` first. Keys in `mapped` have a value map, so their text is needed."""
+        wanted: dict[int, str] = {}
+        for key in sorted(self.keys, key=lambda key: (key != "t", key != "score")):
+            kind = "time" if key in TIME_KEYS else "number" if key == "score" else "text"
+            for position in self.keys[key]:
+                is_plain = len(self.keys[key]) == 1 and key not in mapped and position not in wanted
+                wanted[position] = kind if is_plain else "text"
+        wanted |= dict.fromkeys(self.scores.values(), "text" if "score" in mapped else "number")
+        return wanted | dict.fromkeys(self.tested.values(), "text")  # type: ignore[return-value]
+
+
+def find_layout(table: Table, context: Context) -> Layout:
+    return _Finder(table, context).find()
+
+
+class _Finder:
+    def __init__(self, table: Table, context: Context) -> None:
+        self.table, self.context, self.options = table, context, context.options
+        self.header, self.kind = table.header, context.source.kind
+        self.names = [headers.split_hint(name)[0] for name in table.header]
+        self.layout = Layout()
+        self.settled: set[str] = set()  # keys that need no search
+
+    def find(self) -> Layout:
+        layout = self.layout
+        self._told()
+        self._type()
+        is_typed = "type" in layout.keys
+        layout.is_records = is_typed and "t" in self.names
+        usual = headers.FRAME_NAMES if self.kind == "frame" else headers.SPAN_NAMES
+        for key, tiers in (headers.RECORD_NAMES if is_typed else usual).items():
+            if key not in self.settled and (is_typed or key not in _UNUSED_KEYS.get(self.kind, ())):
+                self._recognise(key, tiers)
+        if "end" in layout.keys and "duration" not in self.options.columns:
+            layout.keys.pop("duration", None)
+        if not is_typed:
+            self._need_scores() if self.kind == "frame" else self._refuse_label_rows()
+            self._need_time()
+        self._say()
+        return layout
+
+    def _told(self) -> None:
+        options, layout = self.options, self.layout
+        for name in self.context.source.required:
+            if not headers.find_columns(self.header, name) and name != ROW_NUMBERS:
+                block = self.context.source.block
+                raise self._error(
+                    f"[sources.{block}] names the column {name!r}, which is not there"
+                )
+        for key, choices in options.columns.items():
+            found = next(filter(None, (headers.find_columns(self.header, c) for c in choices)), [])
+            if len(found) == 2 and key not in TIME_KEYS:
+                raise self._error(f"only a time can be in two columns, and `{key}` is none")
+            if found:
+                layout.keys[key] = tuple(self._only(key, positions) for positions in found)
+            elif key == "t" and ROW_NUMBERS in choices and self.kind == "frame":
+                layout.counts_rows = True
+            if found or "" in choices or (key == "t" and layout.counts_rows):
+                self.settled.add(key)
+            elif self.kind == "frame" and key in headers.FRAME_NAMES:
+                self.context.say(f"there is no column {choices[0]!r}, which --column names")
+        for model, name in options.scores.items():
+            if positions := headers.find_column(self.header, name):
+                layout.scores[model] = self._only("score", positions)
+                self.settled |= {"score", "model"}
+        tested = [*options.where, *options.where_not, *options.cancelled]
+        for name in tested + ([options.transitions.column] if options.transitions else []):
+            if positions := headers.find_column(self.header, name):
+                layout.tested[name] = self._only("a row filter", positions)
+
+    def _type(self) -> None:
+        """Many exports have a `Type` or a `Unit` that is not that of a record."""
+        for key, values in (("type", TYPE_NAMES.values()), ("unit", UNITS)):
+            if key not in self.settled:
+                for position in self._free({key}):
+                    cells = {text.casefold() for text in self._texts(position)}
+                    is_wire = self.table.is_maps and "t" in self.names and self.kind == "frame"
+                    if cells & set(values) or (is_wire and "type" in self.header):
+                        self.layout.keys[key] = (position,)
+                self.settled.add(key)
+
+    def _recognise(self, key: str, tiers: list[set[str]]) -> None:
+        if self.layout.is_records and self.table.is_maps:  # the wire ignores unknown keys
+            if key == "duration" or (key == "label" and not self._has_flags({"label"})):
+                return
+            tiers = tiers[:1]
+        for tier in tiers:
+            if positions := [p for p in self._free(tier) if self._suits(key, p)]:
+                position = self._only(key, positions)
+                self.layout.keys[key] = (
+                    self._with_date(position) if key in TIME_KEYS else (position,)
+                )
+                return
+
+    def _suits(self, key: str, position: int) -> bool:
+        name = self.names[position]
+        if key == "asset" and name == "unit" and self.kind == "frame":  # not mm/s or °C
+            return all(re.search(r"\d", text) and "/" not in text for text in self._texts(position))
+        if key == "label" and name != "label":
+            return self._has_flags({name})
+        return True
+
+    def _has_flags(self, names: set[str]) -> bool:
+        try:
+            return bool([flag(text) for p in self._free(names) for text in self._texts(p)])
+        except ValueError:
+            return False
+
+    def _with_date(self, position: int) -> tuple[int, ...]:
+        if is_clock_only(self.table.sample.columns[position]):
+            name = self.names[position]
+            own = {name.replace(clock, date) for clock, date in _DATE_WORDS} | {f"{name}date"}
+            for names in (own - {name}, {"date", "datum", "日期"}):
+                if dates := [p for p, other in enumerate(self.names) if other in names]:
+                    return dates[0], position
+        return (position,)
+
+    def _need_scores(self) -> None:
+        layout = self.layout
+        if "score" in layout.keys or layout.scores:
+            return
+        matches = {p: match for p in self._free() if (match := _WIDE.fullmatch(self.header[p]))}
+        if len(matches) == 1:
+            layout.keys["score"] = tuple(matches)
+        elif matches and "model" not in layout.keys:
+            layout.scores = {match[1] or match[2]: p for p, match in matches.items()}
+        else:
+            error = self._error(
+                "no column is known to hold scores; name it with --column score=NAME, or several "
+                "with --score-column. Give other tables with --faults, --alarms or --exclusions"
+            )
+            raise NoScoreColumn(*error.args)
+
+    def _refuse_label_rows(self) -> None:
+        labels = set().union(*headers.FRAME_NAMES["label"])
+        if not self.layout.keys.keys() & {"end", "duration"} and self._has_flags(labels):
+            position = self._free(labels)[0]
+            if "label" not in self.settled and not all(map(flag, self._texts(position))):
+                name = self.header[position]
+                raise self.context.error(
+                    f"each row would be one {self.kind}, even where {name!r} is false; keep the "
+                    f"true rows with --where {name}=1, or ignore the column with --column label="
+                )
+
+    def _need_time(self) -> None:
+        layout = self.layout
+        if "t" in layout.keys or layout.counts_rows:
+            return
+        dates = [p for p in self._free() if is_dates(self.table.sample.columns[p])]
+        if len(dates) == 1:
+            clocks = [p for p in self._free() if is_clock_only(self.table.sample.columns[p])]
+            layout.keys["t"] = (dates[0], *(p for p in clocks if p == dates[0] + 1))
+        elif self.kind == "frame" and not dates and not any(map(self._may_be_time, self._free())):
+            layout.counts_rows = True
+        elif self.kind == "frame" or not layout.keys.keys() >= {"id", "retracted"}:
+            rows = f", or count rows with --column t={ROW_NUMBERS}" * (self.kind == "frame")
+            raise self._error(f"no column is known to hold the time; say --column t=NAME{rows}")
+
+    def _may_be_time(self, position: int) -> bool:
+        """By its name, or because it never falls and is not just a count of the rows."""
+        column = self.table.sample.columns[position]
+        if re.search("time|date|stamp|zeit|时间", self.names[position]) or is_clock_only(column):
+            return True
+        coded = as_coded(column)
+        try:
+            values = [float(cell_text(value).replace(",", ".")) for value in coded.values]
+        except ValueError:
+            return bool(headers.looks_like_data(coded.values[:1]) and is_dates(column))
+        steps = np.diff(np.array(values)[coded.codes])
+        is_rising = len(values) > 9 and (steps >= 0).all() and (steps != 1).any()
+        return bool(is_rising or (values and min(values) > 1e9))
+
+    def _say(self) -> None:
+        layout, header = self.layout, self.header
+        read = {key: "+".join(header[p] for p in ps) for key, ps in layout.keys.items()}
+        read |= {f"score of {model}": header[p] for model, p in layout.scores.items()}
+        unused = ", ".join(header[p] for p in self._free() if header[p])
+        pairs = (key if key == name else f"{key} = {name}" for key, name in read.items())
+        self.context.notes.add_columns(self.context.source.name, pairs, unused)
+        guessed = [
+            f"{key} = {name}"
+            for key, name in read.items()
+            if key not in self.settled
+            and headers.plain(name) != key
+            and not (key.startswith("score of") and self.options.scores)
+        ]
+        if guessed:
+            self.context.say(f"columns are read as {', '.join(guessed)} (--column)")
+        if layout.counts_rows:
+            self.context.say("time is the row's number in its stream, from 0, as seconds")
+            self.context.fact("times", "row numbers")
+        unnamed = not layout.keys.keys() & set(NAME_KEYS[:1]) and not self.options.fill
+        if (
+            unused
+            and (guessed or unnamed or self.kind != "frame")
+            and not self.context.source.block
+        ):
+            self.context.say(f"columns not used: {unused[:300]}")
+
+    def _free(self, names: set[str] | None = None) -> list[int]:
+        layout = self.layout
+        taken = {p for positions in layout.keys.values() for p in positions}
+        taken |= set(layout.scores.values())
+        if names is None or "label" in names:
+            taken |= set(layout.tested.values())
+        return [
+            position
+            for position, name in enumerate(self.names)
+            if position not in taken and (names is None or name in names)
+        ]
+
+    def _texts(self, position: int) -> list[str]:
+        return texts(self.table.sample.columns[position])
+
+    def _only(self, key: str, positions: list[int]) -> int:
+        exact = [position for position in positions if self.header[position] == key]
+        if len(exact or positions) > 1:
+            names = [self.header[position] for position in exact or positions]
+            mend = "rename one" if len(set(names)) == 1 else f"choose with --column {key}=NAME"
+            raise self.context.error(
+                f"{' and '.join(map(repr, names))} could each be {key}; {mend}"
+            )
+        return (exact or positions)[0]
+
+    def _error(self, message: str) -> StreamevalError:
+        if headers.looks_like_data(self.header) and not self.layout.keys:
+            message = "the file has no header row; add a first row such as asset,t,score"
+        names = ", ".join(repr(name[:40]) for name in self.header[:30] if name)
+        return self.context.error(f"{message}. Its columns are {names}")

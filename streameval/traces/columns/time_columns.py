@@ -1,0 +1,247 @@
+"""A table's time columns as nanoseconds: the unit of numbers, the order of dates, the zone."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, timedelta, tzinfo
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.errors import SettingsError
+from streameval.records import Ints, time_column
+from streameval.times import DAY, FOREVER, HOUR, MAX_TIME, NO_TIME, SECOND, UNITS, format_time
+from streameval.traces.columns.cells import NOTHING, Numbers
+from streameval.traces.columns.spellings import Spelled, take_apart
+from streameval.traces.columns.time_numbers import TimeNumbers
+from streameval.traces.context import Context, Fail
+from streameval.traces.options import find_zone
+from streameval.traces.table import Coded, Column, Instants, Mask, as_coded, cell_text, texts
+
+PLACEHOLDER = FOREVER  # an `end` that stands for "not yet"
+_FIRST_PLACEHOLDER = 4_070_908_800 * SECOND  # the year 2099
+_NO_DATE = re.compile(r"0+[-./]0+[-./]0+( 00:00(:00)?)?")  # as SAP and MySQL write it
+_CLOCK_ONLY = re.compile(r"([上下]午 ?)?\d\d?[:时]\d\d.*")
+_STATED_ZONE = re.compile(r"(?:time ?zone|时区|zeitzone)\W*?[\s:=,;：]+([\w/:+-]+)", re.IGNORECASE)
+
+
+class Times(NamedTuple):
+    """NO_TIME where a cell is empty or bad. Where `naive`, a time is still on the wall clock."""
+
+    ns: Ints
+    naive: Mask | bool
+
+
+def is_clock_only(column: Column) -> bool:
+    """Whether the cells are times of day, which need a date from another column."""
+    cells = [text for text in texts(column) if text.casefold() not in NOTHING]
+    return 2 * sum(bool(_CLOCK_ONLY.fullmatch(text)) for text in cells) > len(cells)
+
+
+def is_dates(column: Column) -> bool:
+    cells = texts(column)
+    return bool(cells) and bool(take_apart(cells).known.all())
+
+
+def stated_zone(preamble: Iterable[str]) -> tuple[str, tzinfo] | None:
+    """The zone in a comment such as `# Time zone: UTC`."""
+    for match in filter(None, map(_STATED_ZONE.search, preamble)):
+        try:
+            return match[1], find_zone(match[1])
+        except SettingsError:
+            continue
+    return None
+
+
+class DateOrder:
+    """Whether the day or the month comes first in one file."""
+
+    def __init__(self, context: Context, whole_file: Callable[[], Iterator[Column]]) -> None:
+        self._context, self._whole_file = context, whole_file
+        self._order: str | None = context.options.date_order
+        self._searched = False
+
+    def days(self, spelled: Spelled, cells: list[str], name: str) -> tuple[Ints, Mask]:
+        if self._order is None and spelled.loose.any():
+            self._settle(spelled, cells, name)
+        if self._order != "ymd" and (spelled.loose & spelled.short_year).any():
+            self._context.say("in dates like 14/03/26 the year is read last (--date-order)")
+        return spelled.days(self._order or "dmy")
+
+    def _settle(self, spelled: Spelled, cells: list[str], name: str) -> None:
+        if not self._searched:
+            self._searched = True
+            found = (_order_shown(take_apart(texts(column))) for column in self._whole_file())
+            self._order = next(filter(None, found), None)
+        in_doubt = spelled.loose & (spelled.day != spelled.month) & spelled.days("dmy")[1]
+        if self._order is not None:
+            first = "day" if self._order == "dmy" else "month"
+            self._context.say(f"the {first} comes first in dates, as some of them show")
+        elif (in_doubt & ~spelled.dotted).any():
+            example = cells[np.flatnonzero(in_doubt & ~spelled.dotted)[0]]
+            raise self._context.error(
+                f"column {name!r}: in {example!r} either the day or the month may come first, "
+                "and no date in the file tells; say --date-order dmy or --date-order mdy"
+            )
+        elif in_doubt.any():
+            self._context.say("in dates with dots the day is read first (--date-order)")
+
+    def why_not(self) -> str:
+        first = {"dmy": "day", "mdy": "month", "ymd": "year"}.get(self._order or "")
+        return "is no real date" + (f" with the {first} first, as in the rest" if first else "")
+
+
+def _order_shown(spelled: Spelled) -> str | None:
+    day_first, month_first = spelled.days("dmy")[1], spelled.days("mdy")[1]
+    # A placeholder such as 31/12/9999 may come from another program than the real dates.
+    telling = np.flatnonzero((day_first != month_first) & (spelled.year < 2099))
+    if not len(telling):
+        return None
+    for_day = int(day_first[telling].sum())
+    if 2 * for_day == len(telling):
+        return "dmy" if day_first[telling[0]] else "mdy"
+    return "dmy" if 2 * for_day > len(telling) else "mdy"
+
+
+class TimeColumn:
+    """Reads one time column, or a date column with its time of day."""
+
+    def __init__(
+        self,
+        context: Context,
+        key: str,
+        name: str,
+        numbers: Numbers,
+        counts: TimeNumbers,
+        order: DateOrder,
+    ) -> None:
+        self._context, self._key, self._name = context, key, name
+        self._numbers, self._counts, self._order = numbers, counts, order
+
+    def read(self, columns: list[Column], units: Ints | None, fail: Fail) -> Times:
+        """`units` holds each row's own unit, or 0."""
+        ns, naive = self._one(columns[0], units, len(columns) == 2, fail)
+        if len(columns) == 2:
+            ns, naive = self._add_clock(ns, as_coded(columns[1]), fail)
+        if len(ns) and (ns.max() >= _FIRST_PLACEHOLDER or ns.min() < -MAX_TIME):
+            beyond = (ns != NO_TIME) & (np.abs(ns) > MAX_TIME)
+            if self._key == "end":
+                beyond &= ns < 0
+                ns = np.where(ns >= _FIRST_PLACEHOLDER, PLACEHOLDER, ns)
+            fail(beyond, "is outside the years 1837 to 2102")
+            ns = np.where(beyond, NO_TIME, ns)
+        return Times(ns, naive)
+
+    def _one(self, column: Column, units: Ints | None, has_clock: bool, fail: Fail) -> Times:
+        if isinstance(column, Instants):
+            self._context.fact("times", "dates and times")
+            return Times(time_column(column.times), not column.has_zone)
+        if isinstance(column, np.ndarray) and column.dtype.kind != "b":
+            return Times(*self._counts.read(column, units, self._key, has_clock, fail))
+        return self._cells(as_coded(column), units, has_clock, fail)
+
+    def _cells(self, column: Coded, units: Ints | None, has_clock: bool, fail: Fail) -> Times:
+        cells = [value.strip() if type(value) is str else _text(value) for value in column.values]
+        spelled = take_apart(cells)
+        days, real = self._order.days(spelled, cells, self._name)
+        days = np.clip(days, -FOREVER // DAY, FOREVER // DAY)
+        ns = np.where(real, days * DAY + spelled.clock, NO_TIME)[column.codes]
+        naive = (real & ~spelled.has_zone)[column.codes]
+        if real.any():
+            self._context.fact("times", "dates and times")
+        if not has_clock and (real & ~spelled.has_clock & (spelled.year < 2099)).any():
+            self._context.say("a date without a time of day is read as the start of that day")
+        for values in self._other_cells(column, cells, spelled, real, fail):
+            counted, on_wall = self._counts.read(values, units, self._key, has_clock, fail)
+            ns = np.where(counted == NO_TIME, ns, counted)
+            naive |= (counted != NO_TIME) & on_wall
+        return Times(ns, naive)
+
+    def _other_cells(
+        self, column: Coded, cells: list[str], spelled: Spelled, real: Mask, fail: Fail
+    ) -> Iterator[NDArray[Any]]:
+        """Of the cells that are no dates: the integers, then the fractions. The rest fail."""
+        whole = np.full(len(cells), NO_TIME)
+        fractions = np.full(len(cells), np.nan)
+        refused: dict[str, list[int]] = {}
+        for index in np.flatnonzero(~real).tolist():
+            text = cells[index]
+            if text.casefold() in NOTHING or _NO_DATE.fullmatch(text):
+                continue
+            try:
+                value = column.values[index]
+                number = value if type(value) is float else self._numbers.parse(text)
+                is_whole = isinstance(number, int) and abs(number) < 2**63
+                (whole if is_whole else fractions)[index] = number
+            except ValueError as error:
+                why = self._order.why_not() if spelled.known[index] else _why_no_time(text, error)
+                refused.setdefault(why, []).append(index)
+        for why, indices in refused.items():
+            fail(np.isin(column.codes, indices), why)
+        if (whole != NO_TIME).any():
+            yield whole[column.codes]
+        if not np.isnan(fractions).all():
+            yield fractions[column.codes]
+
+    def _add_clock(self, dates: Ints, column: Coded, fail: Fail) -> Times:
+        cells = [_clock_text(value) for value in column.values]
+        spelled = take_apart([f"1970-01-01 {text}".strip() for text in cells])
+        dated = dates != NO_TIME
+        empty = np.array([not text for text in cells], np.bool_)[column.codes]
+        known = spelled.known[column.codes]
+        fail(dated & ~known, "has no time of day that can be read")
+        fail(~dated & ~empty & (spelled.clock[column.codes] != 0), "has no date")
+        if (dated & empty & (dates < _FIRST_PLACEHOLDER)).any():
+            self._context.say("a date without a time of day is read as the start of that day")
+        ns = np.where(dated & known, dates // DAY * DAY + spelled.clock[column.codes], NO_TIME)
+        return Times(ns, ~spelled.has_zone[column.codes])
+
+
+def _text(value: Any) -> str:
+    if hasattr(value, "to_unix_nano"):  # a msgpack timestamp
+        ns = value.to_unix_nano()
+        return format_time(ns) if abs(ns) <= MAX_TIME else "9999-12-31" if ns > 0 else "0001-01-01"
+    return str(value.total_seconds()) if isinstance(value, timedelta) else cell_text(value)
+
+
+def _clock_text(value: object) -> str:
+    text = cell_text(value)
+    if isinstance(value, timedelta) or re.fullmatch(r"0[.,]\d{3,}|0[.,](25|5|75)", text):
+        days = (
+            value / timedelta(1) if isinstance(value, timedelta) else float(text.replace(",", "."))
+        )
+        ns = round(days * 24 * 3_600_000) * (HOUR // 3_600_000)  # a spreadsheet's share of a day
+        return "24:00" if days == 1 else format_time(ns)[11:-1] if 0 <= days < 1 else text
+    if text.isdigit() and len(text) != 4:  # 80500 has lost its leading zero
+        return text.zfill(6) if len(text) > 4 or not int(text) else "?"
+    return "" if text.casefold() in NOTHING else re.sub(r"^(1899|1900|1970)-\S{5}[T ]", "", text)
+
+
+def _why_no_time(text: str, error: ValueError) -> str:
+    if _CLOCK_ONLY.fullmatch(text):
+        return "has no date; name both columns, as in --column t=Date+Time"
+    if "--decimal" in str(error):
+        return str(error)
+    return "is not a time; write it like 2026-03-14 08:05:00, or as a number"
+
+
+def zone_of(context: Context, preamble: Iterable[str]) -> tuple[tzinfo, str | None]:
+    """The zone of a table's naive times, and what to say if there are any."""
+    told, stated = context.options.timezone, stated_zone(preamble)
+    if told is not None:
+        zone = find_zone(told)
+        if stated is not None and stated[1] != zone:
+            return zone, f"times are read in {told} as told, though the file says {stated[0]}"
+        return zone, None
+    if stated is not None:
+        return stated[1], f"times are read in {stated[0]}, as the file says"
+    return UTC, "times without a zone are read as UTC (--timezone)"
+
+
+def units_of(column: Column, fail: Fail) -> Ints:
+    """A `unit` column as nanoseconds; 0 where it is empty."""
+    coded = as_coded(column)
+    cells = [cell_text(value).lower() for value in coded.values]
+    units = np.array([UNITS.get(text, -1) if text else 0 for text in cells], np.int64)[coded.codes]
+    fail(units < 0, "is no unit of time; use one of: s, ms, us, ns")
+    return np.maximum(units, 0)

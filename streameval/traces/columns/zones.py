@@ -1,0 +1,97 @@
+"""Wall-clock times to UTC, across changes of summer time."""
+
+import functools
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from datetime import datetime, timedelta, tzinfo
+
+import numpy as np
+
+from streameval.records import Ints
+from streameval.times import DAY, SECOND
+from streameval.traces.context import Context, Fail
+from streameval.traces.table import Mask
+
+_MINUTE = 60 * SECOND
+
+
+@functools.lru_cache(maxsize=65536)
+def _offsets_at(zone: tzinfo, minute: int) -> tuple[int, int]:
+    wall = datetime(1970, 1, 1) + timedelta(minutes=minute)
+    first, second = (zone.utcoffset(wall.replace(fold=fold)) or timedelta() for fold in (0, 1))
+    return int(first.total_seconds()) * SECOND, int(second.total_seconds()) * SECOND
+
+
+def readings(wall: Ints, zone: tzinfo) -> tuple[Ints, Ints]:
+    """The first and the second time at which clocks showed `wall`.
+
+    They are equal but for the repeated hour. In the skipped hour, the second is the earlier.
+    """
+    days = wall // DAY
+    low, high = int(days.min()), int(days.max())
+    used = np.arange(low, high + 1) if high - low < 64 else np.unique(days)
+    edges = np.array([[_offsets_at(zone, d * 1440 + m) for m in (0, 1439)] for d in used.tolist()])
+    day = np.searchsorted(used, days)
+    first = wall - edges[:, 0, 0][day]
+    changing = (edges != edges[:, :1, :1]).any(axis=(1, 2))
+    if not changing.any():
+        return first, first
+    rows = np.flatnonzero(changing[day])
+    minutes, minute = np.unique(wall[rows] // _MINUTE, return_inverse=True)
+    offsets = np.array([_offsets_at(zone, m) for m in minutes.tolist()], np.int64).reshape(-1, 2)
+    second = first.copy()
+    first[rows], second[rows] = wall[rows] - offsets[minute, 0], wall[rows] - offsets[minute, 1]
+    return first, second
+
+
+@dataclass
+class _Passage:
+    """One stream's way through one repeated hour."""
+
+    last: int
+    backwards: bool  # the file has its newest rows first
+    sparse: bool  # it has no more than a row an hour
+    turned: bool = False
+
+
+class RepeatedHours:
+    """Tells the two passes of a repeated hour apart by the order of a stream's rows."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._passages: dict[tuple[Hashable, int], _Passage] = {}
+        self._before: int | None = None  # the time of the last row that was not in doubt
+
+    def choose(
+        self, first: Ints, second: Ints, valid: Mask, stream: Callable[[int], Hashable], fail: Fail
+    ) -> Ints:
+        repeated = valid & (second > first)
+        certain = np.flatnonzero(valid & ~repeated)
+        chosen, lost = first.copy(), np.zeros(len(first), np.bool_)
+        rows = np.flatnonzero(repeated)
+        for row, above in zip(rows.tolist(), np.searchsorted(certain, rows).tolist(), strict=True):
+            t, shift = int(first[row]), int(second[row] - first[row])
+            key = (stream(row), (t + DAY // 2) // (30 * DAY))
+            if (passage := self._passages.get(key)) is None:
+                before = int(first[certain[above - 1]]) if above else self._before
+                step = None if before is None else t - before
+                backwards = step is not None and -DAY < step < 0
+                sparse = step is None or (-step - shift if backwards else step) >= shift
+                passage = self._passages[key] = _Passage(t, backwards, sparse)
+            else:
+                step = passage.last - t if passage.backwards else t - passage.last
+                if step < 0 or (step == 0 and passage.sparse and not passage.turned):
+                    lost[row] = passage.turned
+                    passage.turned = True
+                passage.last, passage.sparse = t, False
+            chosen[row] += shift * (passage.turned != passage.backwards)
+        if len(certain):
+            self._before = int(first[certain[-1]])
+        fail(
+            lost,
+            "occurs twice as summer time ends, and the rows are not in an order that tells "
+            "which is meant; say --repeated-hour first or second",
+        )
+        remark = "times in the hour that repeats as summer time ends, placed by the order of rows"
+        self._context.count(remark, len(rows))
+        return chosen

@@ -1,0 +1,1 @@
+"""Each file format as tables of raw cells. What the cells mean is decided elsewhere."""

@@ -1,0 +1,63 @@
+"""Arrow arrays as columns, without a copy where that can be done.
+
+The buffers are read directly, because `to_numpy` imports pandas where it is installed.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from streameval.times import NO_TIME
+from streameval.traces.table import Coded, Column, Instants, Mask, code
+
+
+def column_from(array: Any) -> Column:
+    kind, types = array.type, pa.types
+    if types.is_dictionary(kind):
+        values = array.dictionary.to_pylist()
+        codes = _values(array.indices, _dtype(kind.index_type)).astype(np.int32, copy=False)
+        if array.null_count:
+            return Coded([*values, None], np.where(_valid(array), codes, np.int32(len(values))))
+        return Coded(values, codes)
+    if types.is_timestamp(kind) or types.is_duration(kind):
+        times = _filled(array, _values(array, "i8"), NO_TIME).view(f"datetime64[{kind.unit}]")
+        return Instants(times, types.is_duration(kind) or kind.tz is not None)
+    if types.is_floating(kind):
+        return _filled(array, _values(array, _dtype(kind)).astype(np.float64, copy=False), np.nan)
+    if types.is_integer(kind):
+        numbers = _values(array, _dtype(kind))
+        if kind != pa.uint64() or not len(numbers) or numbers.max() < 2**63:
+            return _filled(array, numbers.astype(np.int64, copy=False), NO_TIME)
+    if types.is_boolean(kind) and not array.null_count and len(array):
+        return _bits(array, 1)
+    if types.is_decimal(kind):
+        array = array.cast(pa.string())
+    if types.is_string(array.type) or types.is_large_string(kind) or types.is_date(kind):
+        return column_from(array.dictionary_encode())
+    return code(array.to_pylist())
+
+
+def _dtype(kind: Any) -> str:
+    letter = "f" if pa.types.is_floating(kind) else "i" if pa.types.is_signed_integer(kind) else "u"
+    return f"{letter}{kind.bit_width // 8}"
+
+
+def _values(array: Any, dtype: str) -> NDArray[Any]:
+    if not len(array):
+        return np.zeros(0, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+
+
+def _bits(array: Any, buffer: int) -> Mask:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer], np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(np.bool_)
+
+
+def _valid(array: Any) -> Mask:
+    return _bits(array, 0)
+
+
+def _filled(array: Any, values: NDArray[Any], empty: float) -> NDArray[Any]:
+    return np.where(_valid(array), values, empty) if array.null_count else values

@@ -1,0 +1,198 @@
+"""Decoded maps as tables: one of frames, and one of the other records, for each group."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from streameval.errors import shown
+from streameval.traces.context import Context
+from streameval.traces.formats.decoders import Decoded
+from streameval.traces.table import (
+    ABSENT,
+    Chunk,
+    Coded,
+    Column,
+    Instants,
+    Table,
+    column_of,
+)
+
+Map = dict[Any, Any]
+_BATCH_KEYS = ("t", "score", "received", "emitted")
+_LONG_BATCH = 256  # a shorter one is cheaper as single rows than as a table of its own
+
+
+def tables(groups: Iterator[Decoded], context: Context) -> Iterator[Table]:
+    for values, line, place in groups:
+        if (table := _uniform_frames(values, line, place)) is not None:
+            yield table
+        else:
+            yield from _Sorter(context, line, place).tables(values)
+
+
+def _uniform_frames(values: list[Any], line: Callable[[int], int], place: str) -> Table | None:
+    """The usual case, in which no row needs a look of its own."""
+    if set(map(type, values)) != {dict} or len(set(map(len, values))) != 1:
+        return None
+    if any(isinstance(value, list | dict | bytes) for value in values[0].values()):
+        return None
+    try:
+        cells = {key: list(map(itemgetter(key), values)) for key in values[0]}
+    except KeyError:
+        return None
+    if cells.get("type", ["frame"] * len(values)).count("frame") < len(values):
+        return None
+    columns = {key: column_of(column) for key, column in cells.items()}
+    t = columns.get("t")
+    has_batch = isinstance(t, Coded) and {list, bytes} & set(map(type, t.values))
+    return None if has_batch else _table(columns, len(values), line, place)
+
+
+class _Sorter:
+    def __init__(self, context: Context, line: Callable[[int], int], place: str) -> None:
+        self._context, self._line, self._place = context, line, place
+        self._rows: dict[str | None, tuple[list[Map], list[int]]] = {}
+        self._frames: list[Table] = []
+
+    def tables(self, values: list[Any]) -> Iterator[Table]:
+        """Frames come last, since a `retire` record should be known before the frames after it."""
+        frames, numbers = self._rows["frame"] = ([], [])
+        for number, value in enumerate(values):
+            if (
+                type(value) is dict
+                and value.get("type") == "frame"
+                and type(value.get("t")) in (float, int, str)
+            ):
+                frames.append(value)
+                numbers.append(number)
+            else:
+                for item in value if isinstance(value, list) else [value]:
+                    self._add(item, number)
+        self._close_frames()
+        typed = self._frames or self._rows.keys() - {None, "frame"}
+        if None in self._rows and typed and self._context.source.kind == "frame":
+            for number in self._rows.pop(None)[1]:
+                self._bad(number, "missing_key", "the record has no `type`")
+        yield from (self._table(*rows) for rows in self._rows.values() if rows[0])
+        yield from self._frames
+
+    def _add(self, item: Any, number: int) -> None:
+        if not isinstance(item, dict):
+            self._bad(number, "not_a_record", f"a record is a map, not {shown(item)}")
+        elif isinstance(item.get("t"), list | bytes):
+            self._add_batch(item, number)
+        elif "t" not in item and "type" not in item and (inner := _wrapped_rows(item)) is not None:
+            for row in inner:
+                self._add_row(row, number)
+        else:
+            self._add_row(item, number)
+
+    def _add_row(self, row: Map, number: int) -> None:
+        kind = row.get("type")
+        if kind is not None and kind != "frame":
+            # Records with other names for their keys may differ in them by type.
+            kind = (
+                "other" if "t" in row or "retracted" in row or not isinstance(kind, str) else kind
+            )
+        rows, numbers = self._rows.setdefault(kind, ([], []))
+        rows.append(row)
+        numbers.append(number)
+
+    def _add_batch(self, batch: Map, number: int) -> None:
+        lists = {key: value for key, value in batch.items() if isinstance(value, list | bytes)}
+        if "type" in batch:
+            lists = {key: value for key, value in lists.items() if key in _BATCH_KEYS}
+        sizes = {key: len(v) / (8 if isinstance(v, bytes) else 1) for key, v in lists.items()}
+        single = [k for k in _BATCH_KEYS if k not in lists and batch.get(k) not in (None, "")]
+        size = int(sizes["t"])
+        if (
+            set(sizes.values()) != {size}
+            or single
+            or ("score" not in lists and batch.get("type") == "frame")
+        ):
+            counts = [f"{key} has {count:g}" for key, count in sizes.items()]
+            why = ", ".join(counts + [f"{key} is no array" for key in single])
+            self._bad(number, "bad_batch", f"a batch needs t and score of one length, but {why}")
+        elif size >= _LONG_BATCH or any(isinstance(value, bytes) for value in lists.values()):
+            self._close_frames()
+            columns = {
+                key: Coded([value], np.zeros(size, np.int32)) for key, value in batch.items()
+            }
+            arrays = {key: _batch_column(key, value) for key, value in lists.items()}
+            table = _table(columns | arrays, size, lambda _: self._line(number), self._place)
+            self._frames += [table] if size else []
+        else:
+            for cells in zip(*lists.values(), strict=True):
+                self._add_row(batch | dict(zip(lists, cells, strict=True)), number)
+
+    def _close_frames(self) -> None:
+        rows, numbers = self._rows["frame"]
+        if rows:
+            self._frames.append(self._table(rows[:], numbers[:]))
+            del rows[:], numbers[:]
+
+    def _table(self, rows: list[Map], numbers: list[int]) -> Table:
+        columns = {key: column_of(cells) for key, cells in _cells(rows)}
+        return _table(columns, len(rows), lambda row: self._line(numbers[row]), self._place)
+
+    def _bad(self, number: int, reason: str, why: str) -> None:
+        self._context.bad_row(reason, lambda: f"{self._place} {self._line(number)}: {why}")
+
+
+def _cells(rows: Sequence[Map], prefix: str = "") -> Iterator[tuple[str, list[Any]]]:
+    """A column for each key; `a.b` for the keys of a map inside a map."""
+    for key in dict.fromkeys(itertools.chain.from_iterable(rows)):
+        cells = [row.get(key, ABSENT) for row in rows]
+        yield f"{prefix}{key}", cells
+        if prefix.count(".") < 3 and dict in set(map(type, cells)):
+            inner = [cell if isinstance(cell, dict) else {} for cell in cells]
+            yield from _cells(inner, f"{prefix}{key}.")
+
+
+def _wrapped_rows(item: Map) -> list[Map] | None:
+    """The rows of {"data": [...]}, and of the shapes that pandas writes."""
+    if isinstance(item.get("columns"), list) and isinstance(item.get("data"), list):
+        names, rows = list(map(str, item["columns"])), item["data"]
+        if all(isinstance(row, list) and len(row) == len(names) for row in rows):
+            index = item.get("index")
+            labels = (
+                index if isinstance(index, list) and len(index) == len(rows) else range(len(rows))
+            )
+            pairs = zip(labels, rows, strict=True)
+            return [{"index": label, **dict(zip(names, row, strict=True))} for label, row in pairs]
+    lists = [value for value in item.values() if isinstance(value, list)]
+    of_maps = [rows for rows in lists if rows and all(isinstance(row, dict) for row in rows)]
+    if len(of_maps) == 1:
+        shared = {key: value for key, value in item.items() if key in ("asset", "model", "class")}
+        return [shared | row for row in of_maps[0]]
+    if len(lists) == len(item) > 1 and len(set(map(len, lists))) == 1 and not of_maps:
+        return [dict(zip(item, cells, strict=True)) for cells in zip(*lists, strict=True)]
+    return _rows_of_maps(item)
+
+
+def _rows_of_maps(item: Map) -> list[Map] | None:
+    """pandas' {column: {row: cell}} and {row: {column: cell}}, where rows are numbered."""
+    if not item or not all(isinstance(value, dict) and value for value in item.values()):
+        return None
+    if all(str(key).isdigit() for key in item):
+        return [{"index": key} | row for key, row in item.items()]
+    labels = next(iter(item.values()))
+    if all(str(label).isdigit() for label in labels):
+        return [{"index": i} | {key: cells.get(i) for key, cells in item.items()} for i in labels]
+    return None
+
+
+def _batch_column(key: str, value: list[Any] | bytes) -> Column:
+    if isinstance(value, list):
+        return column_of(value)
+    if key == "score":
+        return np.frombuffer(value, "<f8")
+    return Instants(np.frombuffer(value, "<M8[ns]"), has_zone=True)
+
+
+def _table(columns: dict[Any, Any], size: int, line: Callable[[int], int], place: str) -> Table:
+    chunk = Chunk(size, dict(enumerate(columns.values())), line)
+    return Table(list(map(str, columns)), chunk, lambda _: iter([chunk]), place, is_maps=True)

@@ -1,0 +1,96 @@
+"""Parquet files, a batch at a time."""
+
+import io
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from streameval.traces.context import Context
+from streameval.traces.files import OpenFile
+from streameval.traces.formats.arrow_columns import column_from
+from streameval.traces.table import SAMPLE_ROWS, Chunk, Table, Wanted
+
+BATCH_ROWS = 1 << 17
+_BUFFER_BYTES = 1 << 20  # without one, a whole row group is held in memory
+
+
+@contextmanager
+def _damage_reported(context: Context) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, UnicodeError, OverflowError) as error:
+        raise context.error(f"it is damaged or cut short ({error})") from None
+
+
+def tables(file: OpenFile, context: Context) -> Iterator[Table]:
+    with _damage_reported(context), _native(file) as stream:
+        plain = pq.ParquetFile(stream, pre_buffer=False, buffer_size=_BUFFER_BYTES)
+        metadata, header = plain.metadata, plain.schema_arrow.names
+        context.fact("format", "Parquet")
+        if len(set(header)) < len(header):
+            raise context.error(f"two columns have the same name: {', '.join(header)}")
+        first = next(plain.iter_batches(SAMPLE_ROWS, use_threads=False), None)
+        if first is None:
+            return
+        columns = {p: column_from(column) for p, column in enumerate(first.columns)}
+        sample = Chunk(first.num_rows, columns, (1).__add__)
+
+        def chunks(wanted: Wanted) -> Iterator[Chunk]:
+            groups = range(*(context.source.part or (0, metadata.num_row_groups)))
+            start = done = sum(metadata.row_group(g).num_rows for g in range(groups.start))
+            total = sum(metadata.row_group(group).num_rows for group in groups)
+            names = [header[position] for position in wanted]
+            texts = [name for name in names if _is_text(plain.schema_arrow.field(name).type)]
+            reader = pq.ParquetFile(
+                stream,
+                metadata=metadata,
+                read_dictionary=texts,
+                pre_buffer=False,
+                buffer_size=_BUFFER_BYTES,
+            )
+            with _damage_reported(context):
+                for batch in _ahead(reader.iter_batches(BATCH_ROWS, groups, names)):
+                    columns = {p: column_from(batch[header[p]]) for p in wanted}
+                    yield Chunk(batch.num_rows, columns, (done + 1).__add__)
+                    done += batch.num_rows
+                    context.reached(context.source.size * (done - start) // max(total, 1))
+
+        yield Table(header, sample, chunks, place="row")
+
+
+def row_group_sizes(file: OpenFile, context: Context) -> list[int]:
+    """The rows in each."""
+    with _damage_reported(context), _native(file) as stream:
+        metadata = pq.read_metadata(stream)
+    return [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+
+
+@contextmanager
+def _native(file: OpenFile) -> Iterator[Any]:
+    """pyarrow reads its own kind of file without holding Python's lock."""
+    stream = file.seekable()
+    if isinstance(stream, io.BufferedReader) and isinstance(stream.name, str):
+        with pa.OSFile(stream.name) as native:
+            yield native
+    else:
+        yield stream
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _ahead(batches: Iterator[Any]) -> Iterator[Any]:
+    """The next batch is decoded while this one is evaluated."""
+    if pa.cpu_count() == 1:
+        yield from batches
+        return
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch

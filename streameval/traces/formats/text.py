@@ -1,0 +1,172 @@
+"""A text file as blocks of whole lines in UTF-8, whatever its encoding and line ends."""
+
+import codecs
+import functools
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from streameval.traces.context import Context
+from streameval.traces.files import OpenFile
+
+HEAD_BYTES = 1 << 18
+LONGEST_ROW = 1 << 17  # also the limit of the csv module on one cell
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+)
+_NAMES = {"gb18030": "GBK", "cp1252": "cp1252"}
+
+
+class Block(NamedTuple):
+    data: bytes
+    lines: int
+    lines_before: Callable[[], int]  # costly in a part of a file, so asked for only if needed
+    position: int  # of its end, in the bytes of the source
+
+
+class Text:
+    def __init__(self, file: OpenFile, context: Context) -> None:
+        self._file, self._context = file, context
+        raw = file.stream.read(HEAD_BYTES)
+        told = context.options.encoding and codecs.lookup(context.options.encoding).name
+        # None while all is ASCII. A byte-order mark is surer than a flag meant for other files.
+        self._encoding = _marked(raw) or (told or "").removesuffix("-sig") or None
+        self._wide: codecs.IncrementalDecoder | None = None
+        if self._encoding and self._encoding.startswith(("utf-16", "utf-32")):
+            self._wide = codecs.getincrementaldecoder(self._encoding)()
+        self._is_cr = False
+        self._start = self._narrow(raw)
+        self._is_cr = len(re.findall(rb"\r(?![\r\n])", self._start)) > self._start.count(b"\n")
+        self._start = self._start.replace(b"\r", b"\n") if self._is_cr else self._start
+        self.is_whole = len(raw) < HEAD_BYTES
+        whole_lines = self._start if self.is_whole else self._start.rpartition(b"\n")[0]
+        self.head = decode(self._utf8(whole_lines or self._start)).removeprefix("\ufeff")
+        context.fact(
+            "encoding", _NAMES.get(self._encoding or "", (self._encoding or "utf-8").upper())
+        )
+
+    @property
+    def can_split(self) -> bool:
+        return self._wide is None and not self._is_cr and self._file.compression is None
+
+    def blocks(self, size: int, *, quoted: bool = False, cut: bytes = b"\n") -> Iterator[Block]:
+        """The source's lines. With `quoted`, a block does not end inside quotation marks."""
+        start = (self._context.source.part or (0, 0))[0]
+        earlier = functools.cache(lambda: self._lines_before(start))
+        lines = 0
+        for data in self._pieces(size, quoted, cut):
+            data = self._utf8(data if lines or start else data.removeprefix(codecs.BOM_UTF8))
+            count = _count(data, b"\n") + (not data.endswith(b"\n"))
+            before = functools.partial(lambda n: earlier() + n, lines)
+            yield Block(data, count, before, self._file.stored.tell() - start)
+            lines += count - (not data.endswith(b"\n"))
+
+    def _pieces(self, size: int, quoted: bool, cut: bytes) -> Iterator[bytes]:
+        stream, part = self._file.stream, self._context.source.part
+        rest, left = self._start, 2**63
+        if part is not None:
+            stream.seek(part[0])
+            rest, left = b"", part[1] - part[0]
+        while raw := stream.read(min(size, left)):
+            left -= len(raw)
+            data = self._narrow(raw)
+            end = data.rfind(cut) + 1
+            if quoted and (b'"' in data or b'"' in rest):
+                end = _outside_quotes(data, end, rest.count(b'"'))
+            if end:
+                yield b"".join((rest, memoryview(data)[:end]))
+                rest = b""
+            rest += data[end:]
+        if self._wide is not None and self._wide.getstate()[0]:
+            raise self._context.error("the file is cut short, in the middle of a character")
+        if rest:
+            yield rest
+
+    def _narrow(self, raw: bytes) -> bytes:
+        if self._wide is not None:
+            try:
+                raw = self._wide.decode(raw).encode()
+            except UnicodeError as error:
+                message = f"it is not {self._encoding} ({error}); name its encoding with --encoding"
+                raise self._context.error(message) from None
+        return raw.replace(b"\r", b"\n") if self._is_cr else raw
+
+    def _utf8(self, data: bytes) -> bytes:
+        """Bytes that do not fit the encoding stay, and spoil only the cells that hold them."""
+        if self._wide is not None or self._encoding == "utf-8" or data.isascii():
+            return data
+        if self._encoding is None:
+            self._encoding = guess_encoding(data)
+            if self._encoding != "utf-8":
+                self._context.say(f"the text is read as {_NAMES[self._encoding]} (--encoding)")
+                self._context.fact("encoding", _NAMES[self._encoding])
+        return data.decode(self._encoding, "surrogateescape").encode("utf-8", "surrogateescape")
+
+    def _lines_before(self, position: int) -> int:
+        if not position:
+            return 0
+        with self._file.reopen() as stream:
+            sizes = (min(1 << 22, position - done) for done in range(0, position, 1 << 22))
+            return sum(_count(stream.read(size), b"\n") for size in sizes)
+
+
+def decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _count(data: bytes, byte: bytes) -> int:
+    """Several times as fast as bytes.count."""
+    values = np.frombuffer(data, np.uint8)
+    steps = range(0, len(values), 1 << 16)
+    return sum(int(np.count_nonzero(values[i : i + (1 << 16)] == byte[0])) for i in steps)
+
+
+def _outside_quotes(data: bytes, end: int, earlier: int) -> int:
+    quotes = earlier + _count(data, b'"') - data.count(b'"', end)
+    place = end
+    while quotes % 2 and place and end - place < LONGEST_ROW:
+        above = data.rfind(b"\n", 0, place - 1) + 1
+        quotes -= data.count(b'"', above, place)
+        place = above
+    return end if quotes % 2 else place  # if it stays odd, it is a stray mark, as in 5" pipe
+
+
+def _marked(raw: bytes) -> str | None:
+    for mark, encoding in _MARKS:
+        if raw.startswith(mark):
+            return encoding
+    even, odd = raw[0:400:2].count(0), raw[1:400:2].count(0)
+    if max(even, odd) > max(len(raw[:400]) // 5, 4 * min(even, odd)):
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return None
+
+
+def guess_encoding(data: bytes) -> str:
+    """Most Western text is valid GBK too. But its high bytes stand alone, among ASCII letters."""
+    first = re.search(rb"[\x80-\xff]", data)
+    data = data[max(0, first.start() - 1) if first else 0 :][:HEAD_BYTES]
+    text = data.decode("utf-8", "replace")
+    invalid = (
+        text.rstrip("\ufffd").count("\ufffd") if len(data) == HEAD_BYTES else text.count("\ufffd")
+    )
+    if len(re.findall(r"[^\x00-\x7f\ufffd]", text)) > 3 * invalid:
+        return "utf-8"
+    chinese = western = 0
+    for run in re.finditer(rb"[\x80-\xff]+", data):
+        around = data[max(0, run.start() - 1) : run.start()] + data[run.end() : run.end() + 1]
+        letters = run[0].decode("cp1252", "replace")
+        in_word = len(letters) == 2 and letters.isalpha() and re.search(rb"[A-Za-z]", around)
+        if len(letters) == 1 or (
+            in_word and (letters.islower() or letters in ("Öß", "Üß", "ÇÃ", "ÇÕ"))
+        ):
+            western += 1
+        else:
+            chinese += len(letters) // 2
+    is_gbk = "\ufffd" not in data.decode("gb18030", "replace")[:-1]
+    return "gb18030" if is_gbk and chinese > western else "cp1252"

@@ -1,0 +1,153 @@
+"""The usual names of columns, and which row of a file is the header."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from streameval.traces.table import cell_text
+
+HEADER_ROWS = 200  # the header is looked for in so many rows
+
+
+def _tiers(text: str) -> list[set[str]]:
+    return [set(tier.split()) for tier in text.split("|")]
+
+
+def _moments(words: str) -> str:
+    """The ways to name a time after a word, such as `start`; dates alone come last."""
+    forms = "{0} {0}time {0}at {0}timestamp {0}ts {0}datetime timestamp{0} time{0} {0}zeit"
+    dates = "{0}date date{0} {0}datum"
+    return "|".join(" ".join(map(form.format, words.split())) for form in (forms, dates))
+
+
+_TIME = (
+    "timestamp 时间戳 zeitstempel | datetime 日期时间 |"
+    "time ts 时间 時間 时刻 zeit uhrzeit zeitpunkt |"
+    "eventtime ttime epoch unixtime unixtimestamp epochtime 采集时间 采样时间 记录时间 检测时间 |"
+    "date tdate 日期 datum | elapsed elapsedtime seconds"
+)
+_START = (
+    "开始时间 起始时间 发生时间 故障时间 报警时间 告警时间 故障开始时间 开始 "
+    + _moments(
+        "start started onset begin beginn from faultstart failurestart eventstart windowstart"
+    )
+    + " 开始日期"
+)
+_END = (
+    "结束时间 终止时间 恢复时间 故障结束时间 结束 "
+    + _moments("end ended ende stop until to finish cleared resolved faultend eventend windowend")
+    + " 结束日期"
+)
+
+# For each key, names in order of preference. Two names of one tier in a file are a question.
+_SHARED = {
+    "type": "type",
+    "unit": "unit",
+    "asset": "asset | assetid | assetname | equipment equipmentid machine machineid device "
+    "deviceid turbine turbineid unitid 设备 設備 设备编号 设备编码 设备号 设备id 机组 资产 anlage |"
+    "equipmentname machinename devicename turbinename 设备名称 | unit pump pumpid",
+    "model": "model | modelid | modelname detector algorithm 模型 模型名称 算法",
+    "class": "class | faultclass faulttype failuremode failuretype 故障类型 故障类别 "
+    "故障模式 | 类别",
+    "emitted": "emitted | emittedat emittedtime",
+}
+_FRAME = {
+    "t": f"t | {_TIME} | {_END} | {_START}",
+    "score": "score | anomalyscore faultscore 异常分数 异常得分 异常评分 | 分数 得分 评分 scores |"
+    "probability proba prob anomalyprobability faultprobability yscore yprob yproba 概率 故障概率 |"
+    "prediction pred predicted ypred predictedlabel 预测 预测值 预测结果",
+    "label": "label | groundtruth truth ytrue truelabel isanomaly isfault labels 标签 真实标签 |"
+    "anomaly 是否故障 是否异常",
+    "received": "received | receivedat receivedtime",
+}
+_SPAN = {
+    "t": f"t | {_START} | {_TIME}",
+    "end": f"end | {_END}",
+    "duration": "duration | dauer 持续时间 时长",
+    "open": "open | isopen ongoing",
+    "id": "id",
+    "rev": "rev | revision",
+    "retracted": "retracted",
+    "reason": "reason | 原因",
+    "name": "name | regime",
+}
+FRAME_NAMES = {key: _tiers(names) for key, names in (_SHARED | _FRAME).items()}
+SPAN_NAMES = {key: _tiers(names) for key, names in (_SHARED | _SPAN).items()}
+RECORD_NAMES = FRAME_NAMES | SPAN_NAMES
+_KNOWN = set().union(
+    *(t for names in (FRAME_NAMES, SPAN_NAMES) for ts in names.values() for t in ts)
+)
+_TIME_NAMES = set().union(*FRAME_NAMES["t"], *SPAN_NAMES["duration"], {"received", "emitted"})
+
+_HINTS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds", "秒"), "s"),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "毫秒"), "ms"),
+    **dict.fromkeys(("us", "μs", "micros", "microseconds"), "us"),
+    **dict.fromkeys(("ns", "nanos", "nanoseconds"), "ns"),
+    **dict.fromkeys(("min", "mins", "minutes", "分钟"), "min"),
+    **dict.fromkeys(("h", "hr", "hrs", "hours", "小时"), "h"),
+    **dict.fromkeys(("d", "days", "天"), "d"),
+    **dict.fromkeys(("utc", "gmt"), "utc"),
+    "local": "local",
+}
+_BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
+_DATA = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|\d{1,4}[-/.年]\d\d?[-/.月]\d.*", re.IGNORECASE)
+
+
+def plain(name: str) -> str:
+    """A header without its letter case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def split_hint(name: str) -> tuple[str, str | None]:
+    """`Time (ms)` and `time_ms` are the column `time`, with a hint on how to read it."""
+    name = unicodedata.normalize("NFKC", name).strip()
+    if (match := _BRACKETS.search(name)) and match.start():
+        return plain(name[: match.start()]), _HINTS.get(match[1].strip().casefold())
+    if match := re.fullmatch(r"(.+)[\W_]([^\W_]+)|(.*[a-z])([A-Z][a-zA-Z]+)", name):
+        stem, hint = plain(match[1] or match[3]), _HINTS.get((match[2] or match[4]).casefold())
+        if hint is not None:
+            return stem if stem in _TIME_NAMES else plain(name), hint
+    return plain(name), None
+
+
+def find_column(header: Sequence[str], name: str) -> list[int]:
+    """The positions of a column that the user named: exactly, or else loosely."""
+    for same in (str.strip, str.casefold, plain):
+        wanted = same(name)
+        if found := [i for i, column in enumerate(header) if wanted and same(column) == wanted]:
+            return found
+    return []
+
+
+def find_columns(header: Sequence[str], name: str) -> list[list[int]]:
+    """The same, where `Date+Time` may name two columns. Empty unless all are there."""
+    if found := [i for i in find_column(header, name) if "+" not in name or "+" in header[i]]:
+        return [found]
+    parts = [find_column(header, part) for part in name.split("+")]
+    return parts if len(parts) == 2 and all(parts) else []
+
+
+def looks_like_data(row: Sequence[Any]) -> bool:
+    return any(_DATA.fullmatch(cell_text(value)) for value in row)
+
+
+def find_header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple[int, int]:
+    """The row most like a header, and how many of its names are known."""
+    known = _KNOWN | {plain(part) for name in expected for part in (name, *name.split("+"))}
+    cells = [[text for value in row if (text := cell_text(value))] for row in rows]
+    widths = Counter(len(row) for row in cells if row)
+    usual = max(widths, key=lambda width: (widths[width], width), default=0)
+    best, best_rank = 0, (-1, False, False)
+    for number, row in enumerate(cells):
+        names = {name for text in row for name in {split_hint(text)[0] or plain(text)} & known}
+        score = len(names | ({plain(text) for text in row} & known))
+        is_data = looks_like_data(row)
+        if is_data and score < 2 + (best_rank[0] >= 0):  # cells may be words such as `start`
+            score = 0
+        rank = (score, len(row) >= usual, not is_data)
+        if row and (rank > best_rank if score else rank[:2] > best_rank[:2]):
+            best, best_rank = number, rank
+    return best, max(best_rank[0], 0)

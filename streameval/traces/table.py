@@ -1,0 +1,138 @@
+"""What every file format is turned into: a header, and chunks of columns of raw cells."""
+
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date, time
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.times import NO_TIME
+
+SAMPLE_ROWS = 1000
+Rows = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+Wanted = Mapping[int, Literal["text", "number", "time"]]  # the columns to load, by position
+
+
+class _Absent:
+    def __repr__(self) -> str:
+        return "nothing"
+
+
+ABSENT = _Absent()  # the row has no such cell, not even an empty one
+
+
+class Coded(NamedTuple):
+    """Row `i` holds `values[codes[i]]`, so that each distinct value is looked at once."""
+
+    values: Sequence[Any]
+    codes: NDArray[np.int32]
+
+
+class Instants(NamedTuple):
+    times: NDArray[np.datetime64]
+    has_zone: bool
+
+
+# In an array of numbers, an empty cell is NaN or NO_TIME.
+Column = Coded | Instants | NDArray[Any]
+
+
+@dataclass
+class Chunk:
+    size: int
+    columns: dict[int, Column]
+    line: Callable[[int], int]  # the line, or the like, that a row came from
+    broken: list[tuple[int, str]] = field(default_factory=list)  # lines that gave no row, and why
+
+    def take(self, keep: Mask) -> "Chunk":
+        if keep.all():
+            return Chunk(self.size, self.columns, self.line)
+        rows = np.flatnonzero(keep)
+        columns = {position: _take(column, rows) for position, column in self.columns.items()}
+        return Chunk(len(rows), columns, lambda row: self.line(int(rows[row])))
+
+
+@dataclass
+class Table:
+    header: list[str]
+    sample: Chunk  # the first rows, with every column
+    chunks: Callable[[Wanted], Iterator[Chunk]]  # all rows, the sample's too; call it once
+    place: str = "line"  # what `Chunk.line` counts
+    is_typed_in: bool = False  # text or a sheet, where spaces around a cell mean nothing
+    is_maps: bool = False  # JSON or msgpack, where null is an absent key
+    separator: str | None = None
+    preamble: Sequence[str] = ()  # the rows above the header
+
+
+def _take(column: Column, rows: Rows) -> Column:
+    if isinstance(column, Coded):
+        used, codes = np.unique(column.codes[rows], return_inverse=True)
+        return Coded([column.values[code] for code in used.tolist()], codes.astype(np.int32))
+    if isinstance(column, Instants):
+        return Instants(column.times[rows], column.has_zone)
+    return column[rows]
+
+
+def code(cells: Sequence[Any]) -> Coded:
+    kinds = set(map(type, cells))
+    # A dict takes True, 1 and 1.0 for one key, and refuses lists.
+    if len(kinds & {bool, int, float}) > 1 or kinds & {list, dict}:
+        return Coded(cells, np.arange(len(cells), dtype=np.int32))
+    ids = {cell: number for number, cell in enumerate(dict.fromkeys(cells))}
+    if len(ids) == 1:
+        return Coded(list(ids), np.zeros(len(cells), np.int32))
+    return Coded(list(ids), np.fromiter(map(ids.__getitem__, cells), np.int32, len(cells)))
+
+
+def column_of(cells: Sequence[Any]) -> Column:
+    """An array if every cell is a number that it can hold exactly."""
+    if cells and type(cells[0]) in (int, float):
+        kinds = set(map(type, cells))
+        if kinds == {float}:
+            return np.array(cells, np.float64)
+        if kinds == {int} and -(2**63) < min(cells) <= max(cells) < 2**63:
+            return np.array(cells, np.int64)
+        if kinds == {int, float} and all(abs(cell) < 2**53 for cell in cells):
+            return np.array(cells, np.float64)
+    return code(cells)
+
+
+def as_coded(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    raw = column.times if isinstance(column, Instants) else column
+    values, codes = np.unique(raw, return_inverse=True)
+    if isinstance(column, Instants):
+        zone = "Z" if column.has_zone else ""
+        cells = [None if np.isnat(value) else f"{value}{zone}" for value in values]
+    else:
+        cells = [None if value == NO_TIME or value != value else value for value in values.tolist()]
+    return Coded(cells, codes.astype(np.int32))
+
+
+def cell(column: Column, row: int) -> Any:
+    return as_coded(_take(column, np.array([row]))).values[0]
+
+
+def cell_text(value: object) -> str:
+    """A cell as a person would type it."""
+    if isinstance(value, str):
+        return value.strip()
+    if value is None or value is ABSENT or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))
+    if isinstance(value, dict | list):  # may nest too deeply to print
+        return "{...}" if isinstance(value, dict) else "[...]"
+    return value.isoformat() if isinstance(value, date | time) else str(value)
+
+
+def texts(column: Column) -> list[str]:
+    """The distinct cells of a column that are not empty."""
+    return [text for value in as_coded(column).values if (text := cell_text(value))]
