@@ -117,6 +117,8 @@ TYPE_NAMES: dict[type, str] = {
     Retire: "retire",
     Clock: "clock",
 }
+# The built-in types come first, as abstract ones are slow to check.
+_MAP, _INTEGER = (dict, Mapping), (int, Integral)
 _COLUMN = (list, tuple, bytes, np.ndarray)
 
 
@@ -125,7 +127,7 @@ def parse_record(raw: object, on_bad_row: OnBadRow | None = None) -> Record:
 
     With `on_bad_row`, a bad row of a batch of frames is handed to it and costs only itself.
     """
-    if not isinstance(raw, dict | Mapping):
+    if not isinstance(raw, _MAP):
         raise RecordError("not_a_record", f"a record is a map, not {shown(raw)}")
     kind = _required(raw, "type")
     if not isinstance(kind, str) or kind not in TYPE_NAMES.values():
@@ -160,6 +162,8 @@ def parse_record(raw: object, on_bad_row: OnBadRow | None = None) -> Record:
 
 def parse_name(value: object, key: str) -> str | None:
     """A name or id; None when it is absent."""
+    if value is None:
+        return None
     if isinstance(value, str):
         if len(value) > MAX_NAME:
             raise RecordError("name_too_long", f"{key} is longer than {MAX_NAME} characters")
@@ -168,8 +172,6 @@ def parse_name(value: object, key: str) -> str | None:
         return str(value) or None
     if isinstance(value, Integral) and not isinstance(value, bool):
         return parse_name(str(value), key)
-    if value is None:
-        return None
     raise RecordError("bad_name", f"{key} = {shown(value)} is neither text nor an integer")
 
 
@@ -184,7 +186,7 @@ def parse_unit(value: object) -> int:
 
 def _get(raw: Mapping[Any, Any], key: str) -> Any:
     value = raw.get(key)
-    return None if isinstance(value, str) and not value else value
+    return None if value is None or (isinstance(value, str) and not value) else value
 
 
 def _required(raw: Mapping[Any, Any], key: str) -> Any:
@@ -219,7 +221,7 @@ def _span(raw: Mapping[Any, Any], unit: int) -> dict[str, Any]:
     name, retracted = parse_name(raw.get("id"), "id"), _flag(raw, "retracted")
     rev = _get(raw, "rev")
     rev = 0 if rev is None else int(rev) if isinstance(rev, float) and rev.is_integer() else rev
-    if isinstance(rev, bool) or not isinstance(rev, int | Integral) or abs(int(rev)) >= 2**63:
+    if isinstance(rev, bool) or not isinstance(rev, _INTEGER) or abs(int(rev)) >= 2**63:
         raise RecordError("bad_value", f"rev = {shown(rev)} is not a 64-bit integer")
     by_id_alone = retracted and name is not None and _get(raw, "t") is None
     t = None if by_id_alone else parse_time(_required(raw, "t"), unit)

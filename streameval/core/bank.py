@@ -11,10 +11,10 @@ from streameval.core import confirmation, ordering
 from streameval.core.ordering import BEGIN, END, FEED, SPLIT
 from streameval.core.spans import GrowingTable
 from streameval.core.staging import NO_FRAMES, Columns, Ids, Staging, empty_columns, select_rows
-from streameval.core.track import Track
+from streameval.core.track import FoundRows, Track
 from streameval.records import Ints
 from streameval.settings import Confirm
-from streameval.times import NEVER, NO_TIME
+from streameval.times import FOREVER, NEVER, NO_TIME
 
 _PASS_FRAMES = 1 << 16  # a pass over this many stays in the processor's cache
 _MAX_OUTLIERS = 64  # remembered for one feed
@@ -26,8 +26,9 @@ _COUNTS = ("frames", "duplicates", "stray", "late", "bad_time", "before_t")
 class FrameBank:
     """All feeds and tracks. Frames go in; each `Track` gets its coverage and alarms."""
 
-    def __init__(self, lateness: int) -> None:
-        self.lateness = lateness
+    def __init__(self, lateness: int, least_max_jump: int = FOREVER) -> None:
+        # Any stream's alarm records may ask whether a frame is within their own `max_jump`.
+        self.lateness, self._least_max_jump = lateness, least_max_jump
         self.tracks: list[Track] = []
         self.first_tracks: list[Track] = []  # of each feed
         self.staging = Staging()
@@ -38,6 +39,7 @@ class FrameBank:
         self.feed_rows = np.zeros(8, FEED)
         self.track_rows = np.zeros(8, confirmation.TRACK)
         self._previewed = np.zeros(8, FEED)
+        self._found = FoundRows(self.tracks)
         self._has_twins = self._stale = False
 
     @property
@@ -97,6 +99,7 @@ class FrameBank:
             *(feed, confirm.frames, confirm.clear_frames),
             *(confirm.period or 0, confirm.max_gap or 0, NO_TIME, NO_TIME, 0, 0),
             *(NO_TIME, 0, NO_TIME, NO_TIME, NO_TIME, NO_TIME),
+            min(confirm.max_jump, self._least_max_jump),
         )
         return track
 
@@ -106,9 +109,10 @@ class FrameBank:
         if count < size // 4:
             self.staging.add(ids, columns)
             if self.staging.count >= size:
-                self.flush()
+                self._consume_staged()
             return
-        self.flush()
+        self._consume_staged()
+        size = math.ceil(count / max(1, count // size))  # even parts
         for at in range(0, count, size):
             part = slice(at, at + size)
             self._consume(ids if len(ids) == 1 else ids[part], select_rows(columns, part))
@@ -116,9 +120,14 @@ class FrameBank:
     def add_one(self, feed: int, t: int, score: float, received: int, emitted: int) -> None:
         self.staging.add_one(feed, t, score, received, emitted)
         if self.staging.count >= _PASS_FRAMES:
-            self.flush()
+            self._consume_staged()
 
     def flush(self) -> None:
+        """Bring the feeds and the tracks' final tables up to date."""
+        self._consume_staged()
+        self._found.hand_out()
+
+    def _consume_staged(self) -> None:
         if self.staging.count:
             self._consume(*self.staging.take())
 
@@ -132,12 +141,7 @@ class FrameBank:
             work, ranges, outliers = self._order(feeds, each_ids, columns, final=False)
             tracks = self.track_rows[: len(self.tracks)]
             found, offsets = _confirm(tracks, feeds, work, ranges, final=False)
-            for k in np.flatnonzero((offsets[1:] != offsets[:-1]).any(axis=1)).tolist():
-                track, (begins, ends) = self.tracks[k], offsets[k : k + 2].tolist()
-                tables = (track.final_cover, track.final_alarms, track.final_jumps)
-                for table, rows, a, b in zip(tables, found, begins, ends, strict=True):
-                    if a < b:
-                        table.extend(rows[a:b])
+            self._found.add(found, offsets)
             self._remember(outliers, work[0], ranges)
             count = int(ranges[:, END].sum() - ranges[:, SPLIT].sum())
             self.held = empty_columns(count, stamped=len(work[2]) > 0)

@@ -24,6 +24,7 @@ TRACK = np.dtype(
         ("run", "i8"),  # consecutive frames toward the next start or end of an alarm
         ("run_first", "i8"),
         *[(name, "i8") for name in ("alarm_start", "raised", "received")],  # NO_TIME while off
+        ("jump", "i8"),  # longer steps are remembered, to tell what is a stray
     ]
 )
 Tracks = NDArray[Any]
@@ -31,8 +32,9 @@ Tracks = NDArray[Any]
 # Columns of a table of alarms. The last three are NO_TIME unless frames confirmed the alarm.
 START, END, RAISED, RUN_FIRST, CONFIRMED, RECEIVED = range(6)
 ALARM_WIDTH = 6
-# What `confirm` finds: covered spans, alarms, and steps longer than `max_jump`.
+# What `confirm` finds: covered spans, alarms, and steps longer than `jump`.
 COVER, ALARMS, JUMPS = range(3)
+_BLOCK = 64
 
 
 @kernel
@@ -112,22 +114,22 @@ def _scan(
 ) -> None:
     cover, alarms, jumps = found
     sign, threshold = feed["sign"], track["threshold"]
-    usual_step = min(track["max_gap"], feed["max_jump"])
+    usual_step = min(track["max_gap"], track["jump"])
     last, low, high = track["last"], track["low"], track["high"]
-    i, count, one = np.uint64(0), np.uint64(len(t)), np.uint64(1)  # no negative index checks
-    while i < count:
+    i, just_under = 0, np.nextafter(threshold, -np.inf)
+    while i < len(t):
         now, value = t[i], sign * score[i]
         if last != NO_TIME and now - last > track["max_gap"]:
             _stop_covering(track, min(now, last + track["period"]), cover, alarms, used)
             track["gaps"] += 1
-        if last != NO_TIME and now - last > feed["max_jump"]:
+        if last != NO_TIME and now - last > track["jump"]:
             jumps[used[JUMPS], 0], jumps[used[JUMPS], 1] = last, now
             used[JUMPS] += 1
         last = now
         if np.isnan(value):
             _stop_covering(track, now, cover, alarms, used)
             track["blind"] += 1
-            i += one
+            i += 1
             continue
         low, high = min(low, value), max(high, value)
         if track["covered_from"] == NO_TIME:
@@ -145,17 +147,34 @@ def _scan(
                 track["received"] = stamps[i, 0] if len(stamps) else NO_TIME
                 track["raised"] = max(now, stamps[i, 1]) if len(stamps) else now
         else:
-            # Nearly all frames are quiet ones that follow a quiet one, and change nothing.
             track["run"] = 0
-            while i + one < count:
-                now, value = t[i + one], sign * score[i + one]
-                if not value < threshold or now - last > usual_step:
-                    break
-                low, high = min(low, value), max(high, value)
-                last = now
-                i += one
-        i += one
+            i += _skip(t[i:], score[i:], sign, low, min(high, just_under), usual_step)
+            last = t[i]
+        i += 1
     track["last"], track["low"], track["high"] = last, low, high
+
+
+@step
+def _skip(t: Ints, score: Floats, sign: float, low: float, high: float, usual_step: int) -> int:
+    """How many frames after the first change nothing, as nearly all do while no alarm is near.
+
+    They come without a gap, and score between `low` and `high`. Blocks of them are checked
+    without a branch, which vectorises.
+    """
+    skipped = 0
+    while skipped + _BLOCK < len(t):
+        before, after, scores = t[skipped:], t[skipped + 1 :], score[skipped + 1 :]
+        quiet = True
+        for i in range(_BLOCK):
+            value = sign * scores[i]
+            quiet &= (low <= value) & (value <= high) & (after[i] - before[i] <= usual_step)
+        if not quiet:
+            break
+        skipped += _BLOCK
+    for i in range(skipped + 1, len(t)):
+        if not low <= sign * score[i] <= high or t[i] - t[i - 1] > usual_step:
+            return i - 1
+    return len(t) - 1
 
 
 @step

@@ -12,6 +12,9 @@ from streameval.settings import Confirm
 from streameval.times import FOREVER, NEVER, NO_TIME
 
 NO_ALARMS = rows_of([], ALARM_WIDTH)
+_FINAL_TABLES = ("final_cover", "final_alarms", "final_jumps")
+_WAITING_ROWS = 1 << 16
+_PART_ROWS = 8  # what a part costs in memory beside its rows
 
 
 class Track:
@@ -65,3 +68,33 @@ class Track:
         self.final_alarms = GrowingTable(alarms[alarms[:, 1] > before])
         self.cover = self.final_cover.with_tail(cover_tail)
         self.alarms = self.final_alarms.with_tail(alarms_tail)
+
+
+class FoundRows:
+    """The final rows of many passes, which go to their tracks together: that costs per track."""
+
+    def __init__(self, tracks: list[Track]) -> None:
+        self._tracks, self._count = tracks, 0
+        self._parts: tuple[list[tuple[Ints, Ints]], ...] = ([], [], [])
+
+    def add(self, found: tuple[Ints, Ints, Ints], offsets: Ints) -> None:
+        """What the confirmation kernel returned."""
+        for table, count in enumerate(offsets[-1].tolist()):
+            if count:
+                owners = np.arange(len(offsets) - 1).repeat(np.diff(offsets[:, table]))
+                self._parts[table].append((owners, found[table][:count].copy()))
+                self._count += count + _PART_ROWS
+        if self._count > _WAITING_ROWS:
+            self.hand_out()
+
+    def hand_out(self) -> None:
+        for parts, name in zip(self._parts, _FINAL_TABLES, strict=True):
+            if parts:
+                owners, rows = (np.concatenate(column) for column in zip(*parts, strict=True))
+                rows, counts = rows[np.argsort(owners, kind="stable")], np.bincount(owners)
+                used, start = np.flatnonzero(counts), 0
+                for k, end in zip(used.tolist(), counts.cumsum()[used].tolist(), strict=True):
+                    getattr(self._tracks[k], name).extend(rows[start:end])
+                    start = end
+                parts.clear()
+        self._count = 0
