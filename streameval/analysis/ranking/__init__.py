@@ -1,0 +1,1 @@
+"""Leaderboards under a scoring file: results in, scores, buckets and promotions out."""

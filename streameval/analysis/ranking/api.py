@@ -1,0 +1,80 @@
+"""`rank` and `lint` for Python, and the one path that the commands take too."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from streameval.analysis import arguments
+from streameval.analysis.arguments import Moment, Paths, SettingsLike
+from streameval.errors import StreamevalError, require_extra
+from streameval.times import parse_duration
+
+if TYPE_CHECKING:
+    from streameval.analysis.ranking.findings import Finding
+    from streameval.analysis.ranking.leaderboard import Leaderboard
+
+
+def lint(scoring: arguments.Path) -> "list[Finding]":
+    """All that is wrong with a scoring file. It passes if no finding's severity is `error`."""
+    require_extra("report", "Checking a scoring file", "yaml")
+    from streameval.analysis.ranking.lint import check
+
+    return check(Path(scoring))[1]
+
+
+def rank(
+    traces: Paths = (),
+    settings: SettingsLike = None,
+    *,
+    scoring: arguments.Path,
+    results: arguments.Path | Iterable[Mapping[str, object]] | None = None,
+    baseline: str | None = None,
+    out: arguments.Path | None = None,
+    seed: int | None = None,
+    faults: Paths = (),
+    alarms: Paths = (),
+    exclusions: Paths = (),
+    models: str | Sequence[str] = (),
+    groups: Mapping[str, str | Sequence[str]] | None = None,
+    block: str | float | None = None,
+    start: Moment = None,
+    until: Moment = None,
+) -> "Leaderboard":
+    """Rank the models in `traces`, or in `results`: a table's path, or its rows as maps.
+
+    The arguments are the flags of `streameval rank`; `start` is --from, and `groups` maps each
+    task to its patterns of asset names. Files are written only if `out` is given.
+    """
+    require_rank_extra()
+    from streameval.analysis.ranking.job import Job, Selection, run
+
+    job = Job(
+        scoring=Path(scoring),
+        results=os.fspath(results) if isinstance(results, str | os.PathLike) else results,
+        inputs=arguments.inputs_from(traces, faults, alarms, exclusions),
+        settings=arguments.settings_from(settings),
+        selection=Selection(
+            models=arguments.texts(models),
+            groups={name: arguments.texts(patterns) for name, patterns in (groups or {}).items()},
+            block=block_length(block),
+            between=arguments.between(start, until),
+        ),
+        baseline=baseline,
+        seed=seed,
+    )
+    return run(job, None if out is None else Path(out), write=out is not None)[0]
+
+
+def require_rank_extra() -> None:
+    require_extra("report", "Ranking", "yaml", "scipy", "jinja2", "matplotlib")
+
+
+def block_length(block: str | float | None) -> int | None:
+    try:
+        length = None if block is None else parse_duration(block)
+    except ValueError as error:
+        raise StreamevalError(f"--block: {error}") from None
+    if length == 0:
+        raise StreamevalError("--block: must be longer than zero")
+    return length

@@ -1,0 +1,129 @@
+"""One ranking, from its inputs to its files."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import structs
+
+from streameval.analysis import spans
+from streameval.analysis.hashes import settings_sha256, sha256_of
+from streameval.analysis.ranking import leaderboard, output
+from streameval.analysis.ranking.findings import LintError
+from streameval.analysis.ranking.leaderboard import Leaderboard
+from streameval.analysis.ranking.lint import MAX_SEED, check
+from streameval.analysis.ranking.results import Results, Row, from_rows
+from streameval.analysis.ranking.scoring import Scoring
+from streameval.errors import StreamevalError
+from streameval.settings import Settings
+from streameval.traces.inputs import Inputs, Source
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Which models are ranked, and how traces are cut."""
+
+    models: Sequence[str] = ()
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    block: int | None = None
+    between: spans.Span = spans.ALWAYS
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    scoring: Path
+    results: str | Iterable[Row] | None
+    inputs: Inputs  # with `results`, only its options: how to read that table
+    settings: Settings
+    selection: Selection
+    baseline: str | None
+    seed: int | None
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """The results, and where they came from."""
+
+    results: Results
+    warnings: list[str]
+    sources: list[Source]
+    rows: Sequence[Row] = ()  # unless they are a file's
+
+
+def run(
+    job: Job, out: Path | None, *, write: bool = True, progress: bool = False
+) -> tuple[Leaderboard, list[Path]]:
+    """The leaderboard, and the files written."""
+    _check_usage(job)
+    scoring, warnings = _load_scoring(job)
+    paths = output.output_paths(scoring, out) if write else {}
+    found = _gather(job, scoring, progress)
+    if job.results is not None:
+        found.results.keep(job.selection.models)
+        paths.pop("results", None)
+    board = leaderboard.build(found.results, scoring, job.baseline, warnings + found.warnings)
+    if write:
+        read = [job.scoring, *(Path(source.path) for source in found.sources)]
+        output.refuse_overwriting(paths.values(), read)
+        trace_rows = found.rows if job.results is None else None
+        output.write(board, scoring, paths, _provenance(job, found), trace_rows)
+    return board, list(paths.values())
+
+
+def _check_usage(job: Job) -> None:
+    inputs, selection = job.inputs, job.selection
+    for_traces = {
+        "a trace": inputs.traces,
+        "--faults": inputs.faults,
+        "--alarms": inputs.alarms,
+        "--exclusions": inputs.exclusions,
+        "--config or a setting": job.settings.raw,
+        "--group": selection.groups,
+        "--block": selection.block,
+        "--from or --until": selection.between != spans.ALWAYS,
+    }
+    given = [name for name, value in for_traces.items() if value]
+    if job.results is not None and given:
+        raise StreamevalError(f"--results holds figures already, so it does not go with {given[0]}")
+    if job.results is None and not (inputs.traces or inputs.alarms):
+        raise StreamevalError("name the traces to rank, or give --results")
+    if selection.models and job.baseline not in (None, *selection.models):
+        raise StreamevalError(f"the baseline is left out; add --model {job.baseline}")
+
+
+def _load_scoring(job: Job) -> tuple[Scoring, list[str]]:
+    scoring, findings = check(job.scoring)
+    if scoring is None:
+        raise LintError("\n".join(f"{job.scoring}:{finding}" for finding in findings))
+    if job.seed is not None:
+        if not 0 <= job.seed <= MAX_SEED:
+            raise StreamevalError(f"--seed {job.seed}: it must be from 0 to {MAX_SEED}")
+        scoring = structs.replace(scoring, gating=structs.replace(scoring.gating, seed=job.seed))
+    return scoring, [f"{job.scoring.name}:{finding}" for finding in findings]
+
+
+def _gather(job: Job, scoring: Scoring, progress: bool) -> Gathered:
+    # Each way in has heavy imports of its own.
+    if job.results is None:
+        from streameval.analysis.ranking.from_traces import from_traces
+
+        return from_traces(job.inputs, job.settings, scoring, job.selection, progress)
+    if isinstance(job.results, str):
+        from streameval.analysis.ranking.from_table import from_table
+
+        return from_table(job.results, job.inputs.options, scoring)
+    rows = list(job.results)
+    return Gathered(from_rows(rows, scoring), [], [], rows)
+
+
+def _provenance(job: Job, found: Gathered) -> list[dict[str, str]]:
+    """By name without the folder, so that a moved copy of the inputs gives the same bytes."""
+    inputs = [("scoring", job.scoring.name, sha256_of(job.scoring))]
+    for source in found.sources:
+        role = "results" if job.results is not None else "trace"
+        inputs.append((role, Path(source.name).name, sha256_of(source.path)))
+    if job.results is None:
+        inputs.append(("settings", "settings in force", settings_sha256(job.settings)))
+    elif not found.sources:
+        inputs.append(("results", "rows from Python", output.json_sha256(found.rows)))
+    return [dict(zip(("role", "name", "sha256"), one, strict=True)) for one in inputs]

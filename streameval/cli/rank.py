@@ -1,0 +1,140 @@
+"""streameval rank"""
+
+import dataclasses
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from streameval.cli.range_options import RangeOptions
+from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_options import Texts, TraceOptions
+from streameval.errors import StreamevalError, shown
+
+if TYPE_CHECKING:
+    from streameval.analysis.ranking.leaderboard import Leaderboard
+
+
+def run(
+    *traces: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    scoring: Path,
+    results: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    baseline: str | None = None,
+    out: Path | None = None,
+    seed: int | None = None,
+    model: Texts = (),
+    group: Texts = (),
+    block: str | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    time_range: RangeOptions | None = None,
+    files: TraceOptions | None = None,
+    options: SettingsOptions | None = None,
+) -> int | None:
+    """Rank models under a scoring file, from traces or from a table of results.
+
+    Parameters
+    ----------
+    traces
+        Files, folders, globs or URIs; - for standard input; or a sidecar's state folder.
+    scoring
+        The scoring file, in YAML.
+    results
+        Instead of traces: a table with model_id, task, run, samples and a column per metric.
+    baseline
+        The model that the others must beat to be promoted.
+    out
+        The folder to write to. Default: that of audit.export in the scoring file.
+    seed
+        The bootstrap's seed. Default: that of the scoring file, or 0.
+    model
+        Rank only the models named so. May be repeated.
+    group
+        TASK=PATTERN, as in 'pumps=P-*': tasks are groups of assets. Default: fault classes.
+    block
+        Runs are blocks of time of this length, such as 7d. Default: assets, if there are enough.
+    as_json
+        Print the leaderboard as JSON instead of a table.
+    """
+    from streameval.analysis.ranking.api import block_length, require_rank_extra
+
+    require_rank_extra()
+    from streameval.analysis.ranking import job
+    from streameval.analysis.ranking.findings import LintError
+    from streameval.traces.notes import printable
+
+    asked = job.Job(
+        scoring=scoring,
+        results=results,
+        inputs=(files or TraceOptions()).inputs(traces),
+        settings=(options or SettingsOptions()).load(),
+        selection=job.Selection(
+            models=model,
+            groups=_groups(group),
+            block=block_length(block),
+            between=(time_range or RangeOptions()).between(),
+        ),
+        baseline=baseline,
+        seed=seed,
+    )
+    try:
+        board, written = job.run(asked, out, progress=True)
+    except LintError as error:
+        print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
+        return 1
+    if as_json:
+        rows = [dataclasses.asdict(row) for row in board.rows]
+        rest = {"unranked": board.unranked, "warnings": board.warnings}
+        print(json.dumps({"baseline": baseline, "leaderboard": rows, **rest}, indent=2))
+    else:
+        _print_table(board)
+    sys.stdout.flush()
+    unranked = [f"{name} is unranked: it {why}." for name, why in board.unranked.items()]
+    for warning in unranked + board.warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
+    print(printable(f"Wrote {', '.join(map(str, written))}"), file=sys.stderr)
+    return None
+
+
+def _groups(texts: tuple[str, ...]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for text in texts:
+        name, _, pattern = text.partition("=")
+        if not name.strip() or not pattern:
+            raise StreamevalError(f"--group {shown(text)}: write it like --group 'pumps=P-*'")
+        groups.setdefault(name.strip(), []).append(pattern)
+    return groups
+
+
+def _print_table(board: "Leaderboard") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    from streameval.analysis.ranking.page import fixed, p_value
+    from streameval.traces.notes import printable
+
+    objective = board.breakdown["objective"]
+    headers = ["#", "model", objective, "bucket"]
+    headers += ["delta", "95% interval", "p (Holm)"] * (board.baseline is not None)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for header in headers:
+        is_name = header in ("model", "bucket")
+        table.add_column(header, justify="left" if is_name else "right", overflow="fold")
+    for row in board.rows:
+        interval = f"{fixed(row.ci_low, '+')} to {fixed(row.ci_high, '+')}"
+        cells = [str(row.rank), row.model_id, fixed(getattr(row, objective)), row.bucket]
+        if row.model_id == board.baseline:
+            cells.append("baseline")
+        elif board.baseline is not None:
+            cells += [fixed(row.delta, "+"), interval * (row.ci_low is not None)]
+            cells.append(p_value(row.p_holm))
+        table.add_row(*(Text(printable(cell)) for cell in cells))
+    Console().print(table)
+    for name, entry in board.breakdown["models"].items():
+        if comparison := entry["comparison"]:
+            why = "; ".join(comparison["why_not"])
+            outcome = f"not promoted: {why}" if why else f"promoted over {board.baseline}"
+            print(printable(f"{name} is {outcome}."))
