@@ -5,6 +5,8 @@ from typing import Any
 
 from rich import box
 from rich.console import Group, RenderableType
+from rich.constrain import Constrain
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -21,6 +23,7 @@ _RATIOS = {
     "accuracy": "accuracy",
 }
 _UNDEFINED = "-"
+_WIDTH, _NAME_WIDTH = 80, 18
 
 
 def summary_table(
@@ -32,20 +35,24 @@ def summary_table(
     models: Mapping[str, Block] = summary["models"]
     if not models:
         return Text("No model has sent a frame, an alarm or a heartbeat.")
-    negative = (
-        f"sample: one negative is {format_duration(summary['sample'] * SECOND)} of healthy time"
-    )
+    sample = format_duration(summary["sample"] * SECOND)
+    negative = f"a negative is {sample} of healthy time (sample)"
     sections = [
         _models(models, operating_points) if operating_points else None,
         _section("Events", negative, models, _counts),
         _section("Event ratios", negative, models, lambda block: _ratios(block["events"])),
         _section("Time ratios", "each second counts", models, lambda b: _ratios(b["seconds"])),
         _section("Delay", "from onset to alarm, over the faults detected", models, _delay),
-        _section("Cost score", "1 is best; it should beat both baselines", models, _cost),
+        _section(
+            "Cost score",
+            f"1 is best; it should beat both baselines (sample: {sample})",
+            models,
+            _cost,
+        ),
         _not_detected(models, unjudged),
     ]
     spaced = [part for section in sections if section for part in (Text(), section)]
-    return Group(*spaced[1:])
+    return Constrain(Group(*spaced[1:]), _WIDTH)
 
 
 def _rows(models: Mapping[str, Block]) -> Iterator[tuple[Text, Block]]:
@@ -56,9 +63,13 @@ def _rows(models: Mapping[str, Block]) -> Iterator[tuple[Text, Block]]:
                 yield Text(f"  {printable(cls)}", "dim"), inner
 
 
-def _table() -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), header_style="none")
-    table.add_column("model", overflow="fold")
+def _table(models: Mapping[str, Block]) -> Table:
+    """All are equally wide, and so are their first columns."""
+    table = Table(
+        box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), header_style="", expand=True
+    )
+    longest = max(name.cell_len for name, _ in _rows(models))
+    table.add_column("model", overflow="fold", width=min(max(longest, 8), _NAME_WIDTH))
     return table
 
 
@@ -72,21 +83,21 @@ def _section(
     models: Mapping[str, Block],
     cells: Callable[[Block], Mapping[str, str | Text]],
 ) -> RenderableType:
-    table = _table()
+    table = _table(models)
     for number, (name, block) in enumerate(_rows(models)):
         row = cells(block)
         for heading in () if number else row:
-            table.add_column(heading, justify="right", no_wrap=True, min_width=7)
+            table.add_column(heading, justify="right", overflow="fold", ratio=1)
         table.add_row(name, *row.values())
     return _titled(title, remark, table)
 
 
 def _models(models: Mapping[str, Block], points: Mapping[str, str]) -> RenderableType:
-    table = _table()
+    table = _table(models)
     table.add_column("coverage", justify="right", no_wrap=True)
-    table.add_column("alarms on", overflow="fold")
+    table.add_column(" alarms come from", overflow="fold", ratio=1)
     for name, block in models.items():
-        point = Text(printable(points.get(name, "")))
+        point = Padding.indent(Text(printable(points.get(name, ""))), 1)
         table.add_row(Text(printable(name), "cyan"), _percent(block["coverage"]), point)
     return _titled("Operating point", "", table)
 
@@ -96,7 +107,7 @@ def _counts(block: Block) -> dict[str, str]:
     return {
         "TP\ndetected": f"{events['tp']:,}",
         "FN\nmissed": f"{events['fn']:,}",
-        "FP\nfalse alarms": f"{events['fp']:,}",
+        "FP\nfalse": f"{events['fp']:,}",
         "TN\nquiet": f"{events['tn']:,}",
         "FP\nper hour": _number(block["false_alarms_per_hour"]),
     }

@@ -1,5 +1,9 @@
 """Runs the steps of `shards` on a Dask cluster. Only tallies and verdicts come back."""
 
+# Dask has few type annotations.
+# mypy: disable-error-code="no-untyped-call"
+
+import asyncio
 import dataclasses
 import heapq
 import importlib.metadata
@@ -30,15 +34,11 @@ def replay_on_cluster(
     address: str, inputs: Inputs, settings: Settings, question: Question, *, progress: bool = False
 ) -> Answer:
     require_extra("dask", "--scheduler", "dask", "distributed")
-    from distributed import Client, KilledWorker
+    from distributed import KilledWorker
     from distributed.client import FutureCancelledError
 
     inputs = _for_workers(inputs, settings)
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise StreamevalError(f"no Dask scheduler answers at {address}: {error}") from None
-    with client:
+    with _connect(address) as client:
         try:
             threads = _check_workers(client, address)
             return _run(client, inputs, settings, question, threads, progress)
@@ -46,6 +46,24 @@ def replay_on_cluster(
             raise StreamevalError(f"workers keep dying, perhaps short of memory: {error}") from None
         except FutureCancelledError as error:
             raise StreamevalError(f"the cluster at {address} gave up: {error}") from None
+
+
+def _connect(address: str) -> Any:
+    from distributed import Client, Security
+    from distributed.core import rpc
+
+    async def greet() -> None:
+        # A Client would wait for ever on a port that takes the connection and says nothing.
+        secrets = Security().get_connection_args("client")
+        async with rpc(address, connection_args=secrets) as scheduler:
+            await asyncio.wait_for(scheduler.identity(), CONNECT_SECONDS)
+
+    try:
+        asyncio.run(greet())
+        return Client(address, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        why = str(error) or f"nothing within {CONNECT_SECONDS:g} s"
+        raise StreamevalError(f"no Dask scheduler answers at {address}: {why}") from None
 
 
 def _for_workers(inputs: Inputs, settings: Settings) -> Inputs:

@@ -47,8 +47,7 @@ class Feeder:
         return self._engine if self._in_order() else None
 
     def _in_order(self) -> bool:
-        counts = self._engine.input_counts()
-        return not (counts.late or counts.past_horizon or self._runs.late)
+        return not (self._engine.input_counts().late or self._runs.late)
 
 
 def feed(read: Reader, settings: Settings, *, live: bool = False, progress: bool = False) -> Engine:

@@ -92,7 +92,7 @@ class FrameSorter:
     def _joined(self) -> Columns:
         return {
             name: np.concatenate(
-                [p[name] if name in p else _ABSENT[name].repeat(len(p["t"])) for p in self._held]
+                [p[name] if name in p else np.full(len(p["t"]), _ABSENT[name]) for p in self._held]
             )
             for name in sorted(self._names)
         }

@@ -16,7 +16,7 @@ from streameval.errors import StreamevalError
 from streameval.records import Record
 from streameval.traces.batches import weight
 from streameval.traces.inputs import Source
-from streameval.traces.read import ReadNotes
+from streameval.traces.read import ReadNotes, format_of
 
 ReadPart = Callable[[Source, ReadNotes], Iterator[Record]]
 _Spooled = tuple[ReadNotes, list[list[Record]], Path | None]
@@ -81,8 +81,8 @@ def in_parallel(
 
 def _pool(parts: Sequence[Source], jobs: int) -> Executor:
     """Threads start at once and copy nothing, but only Arrow's decoders run without the GIL."""
-    in_python = sum(part.size for part in parts if part.format not in ("parquet", "csv"))
-    if in_python < _WORTH_PROCESSES:
+    largest, size = max(parts, key=lambda part: part.size), sum(part.size for part in parts)
+    if size < _WORTH_PROCESSES or format_of(largest) in ("parquet", "csv"):
         return ThreadPoolExecutor(jobs, "streameval-read")
     return ProcessPoolExecutor(
         min(jobs, len(parts)),

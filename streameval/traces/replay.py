@@ -24,6 +24,10 @@ def load(inputs: Inputs, settings: Settings, *, progress: bool = False, jobs: in
     sources = find_sources(inputs, settings)
     trace = Trace(sources, settings, jobs=jobs, progress=progress)
     live = any(source.is_state for source in sources)
+    if live:  # it judges the sidecar's assets, but need not keep to a sidecar's limits
+        settings = settings.overridden(
+            "live", horizon="48000d", max_streams=2**31, max_labels=2**31
+        )
     engine = feed(trace.records, settings, live=live, progress=progress)
     for reason, count in trace.notes.rejected.items():
         engine.reject(reason, count)

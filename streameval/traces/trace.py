@@ -10,7 +10,7 @@ from streameval.settings import Settings
 from streameval.traces.inputs import Source
 from streameval.traces.notes import ReadNotes
 from streameval.traces.progress import progress_bar
-from streameval.traces.read import read
+from streameval.traces.read import read, split
 from streameval.traces.read_ahead import in_parallel, on_a_thread
 
 PART_BYTES = 16 << 20
@@ -41,7 +41,7 @@ class Trace:
 
 
 def split_all(sources: list[Source], size: int) -> list[Source]:
-    return sources
+    return [part for source in sources for part in split(source, size)]
 
 
 def _read_source(settings: Settings, source: Source, notes: ReadNotes) -> Iterator[Record]:

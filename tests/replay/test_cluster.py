@@ -1,7 +1,6 @@
 """A real Dask scheduler and two worker processes, all on loopback."""
 
 import contextlib
-import json
 import os
 import socket
 import subprocess
@@ -68,7 +67,10 @@ def test_a_cluster_gives_all_that_one_process_gives(dask, tmp_path, monkeypatch)
         with (frames / "day-03.csv").open("a") as file:
             file.write("pump-0,cnn,1760000001,broken\n")
         arguments = ("replay", rest, frames, *flags, "--skip-bad-rows")
-        for more in (["--json"], ["--window", "100s"], ["--from", fleet.START + 90, "--json"]):
+        for more in (
+            ["--json"],
+            ["--window", "100s"] if order is list else ["--from", fleet.START + 90],
+        ):
             alone = command(*arguments, *more, "--verdicts", "alone.csv")
             shared = command(
                 *arguments, *more, "--verdicts", "all.csv", "--scheduler", dask.address
@@ -76,7 +78,7 @@ def test_a_cluster_gives_all_that_one_process_gives(dask, tmp_path, monkeypatch)
             assert (shared.status, shared.out) == (0, alone.out), shared.err
             assert shared.err.replace(f"{tmp_path}/", "") == alone.err
             assert Path("all.csv").read_text() == Path("alone.csv").read_text()
-    assert json.loads(alone.out)["warnings"]
+    assert "warning: " in alone.err
 
     message = refusal("replay", frames, "--scheduler", dask.address)
     assert "day-03.csv" in message and "broken" in message
