@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from streameval.demo.feed import Feed
 
-_BUDGET = 25.0  # seconds from the start; a slow first compilation shortens the show
+_BUDGET = 24.0  # seconds from the start; a slow start shortens the show
 _SHORTEST, _LONGEST = 2.0, 15.0
 _PATIENCE = 20.0
 
@@ -64,8 +64,13 @@ def run(
         if to is None:
             screen.print(view.INTRODUCTION)
             listen = listen or (usual_port_if_free() if forever else FREE_PORT)
-            with screen.status("Starting the sidecar. The first run compiles its kernels."):
-                to, url = stack.enter_context(sidecar(SETTINGS, listen))
+            hurry = not forever and listen == FREE_PORT
+            with screen.status("Starting the sidecar. A first run compiles its kernels."):
+                to, url, compiled = stack.enter_context(sidecar(SETTINGS, listen, hurry=hurry))
+            if not compiled:
+                screen.print(
+                    "Its kernels run as plain Python while numba compiles them.", style="dim"
+                )
         producer = Producer(to, name="demo", server_key=server_key, key=key)
         stack.callback(producer.close, 0.5)
         # A running sidecar may have had that hour from an earlier demo, and would find it late.

@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 run = App(
     name="label",
-    help="Add, amend or retract ground truth on running sidecars.\n\n"
-    "A time is 2026-03-14T08:05:00+01:00, seconds since the epoch, now, or '20m ago'.",
+    help_epilogue="A time is 2026-03-14T08:05:00+01:00, seconds since the epoch, now or '20m ago'.",
 )
 Class = Annotated[str | None, Parameter(name="--class")]
 Kind = Annotated[Literal["fault", "exclude"] | None, Parameter(name="--type")]

@@ -27,6 +27,7 @@ class Feed:
             spent = time.monotonic() - started
             until = self.past * min(1, spent / seconds) + (spent if forever else 0)
             self._send(self.fleet.advance(until))
+            self.producer.flush(STEP)  # so that all figures shown are of one moment
             yield
             time.sleep(STEP - (time.monotonic() - started) % STEP)
         self._send(self.fleet.remaining_labels())

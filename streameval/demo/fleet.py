@@ -7,7 +7,8 @@ from typing import Any
 
 from streameval.demo.pump import HOP, LIMITS, SHIFT, Episode, Pump, high_load
 
-PUMPS = 8
+_SEEDS = (2, 3, 4, 5, 6, 8, 10, 11)  # with these, the end of the first hour cuts no fault short
+PUMPS = len(_SEEDS)
 SETTINGS = """\
 # For the simulated pump fleet of `streameval demo`.
 sample = "30s"     # this much healthy running counts as one negative
@@ -43,7 +44,7 @@ class Fleet:
         self.frames = self.faults = 0
         self.news: list[tuple[float, str]] = []  # the latest, each with its time
         self.scores = {f"pump-{n}": dict.fromkeys(LIMITS, 0.0) for n in range(1, PUMPS + 1)}
-        self._pumps = {name: Pump(seed) for seed, name in enumerate(self.scores, 1)}
+        self._pumps = {name: Pump(seed) for name, seed in zip(self.scores, _SEEDS, strict=True)}
         self._labels: list[tuple[float, int, Record, str]] = []  # a heap, by when each is due
         self._order = itertools.count()
 

@@ -30,7 +30,7 @@ def clock(seconds: float) -> str:
 
 
 def progress(feed: Feed) -> str:
-    pace = "fast forward" if feed.fleet.elapsed < feed.past else "real time"
+    pace = "fast forward" if feed.past and feed.fleet.elapsed <= feed.past else "real time"
     taken = f"the sidecar has taken {feed.producer.delivered:,} records"
     return f"{clock(feed.fleet.elapsed)} simulated ({pace}); {taken}"
 
@@ -97,7 +97,7 @@ def next_steps(saved: Path | None) -> Text:
     trace = "trace.jsonl --config settings.toml"
     steps = {
         f"streameval replay {trace}": "every figure",
-        f"streameval report {trace} --out report": "may it go live?",
+        f"streameval report {trace} --out report": "go or no-go",
         f"streameval tune {trace}": "better thresholds",
         f"streameval rank {trace} --scoring scoring.yaml --out ranks": "",
         "streameval demo --forever": "keep it up for Prometheus and the status page",

@@ -47,9 +47,17 @@ def test_the_demo_and_what_it_says_to_try_next(command, tmp_path, monkeypatch):
     assert {step[1]: command(*step[1:])[0] for step in steps} == {
         "replay": 0,
         "report": 1,
-        "tune": 0,
+        "tune": 1,
         "rank": 0,
     }
+
+
+def test_a_cold_start_does_not_wait_for_the_compiler(command, tmp_path, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("streameval.demo.sidecar.WARM_START", 0)
+    status, out, err = command("demo", "--fast")
+    assert (status, "plain Python" in err) == (0, True)
+    assert "115,152 frames" in out
 
 
 def test_it_feeds_a_running_sidecar_and_its_view_fits_a_terminal(command, sidecar):

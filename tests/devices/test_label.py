@@ -21,7 +21,7 @@ def watch(sidecar, name, model=None):
 
 def events(sidecar, model):
     counts = sidecar.summary()["models"][model]["events"]
-    keys = ("tp", "fn", "fp", "pending", "excluded", "unwatched")
+    keys = ("tp", "fn", "fp", "pending", "excluded")  # not unwatched, which other tests add to
     return {key: counts[key] for key in keys if counts[key]}
 
 
@@ -93,7 +93,7 @@ def test_complete_and_retire(sidecar, label, name):
     label("retire", name, "--at", T + 1000)
     sidecar.send({"type": "clock", "asset": name, "t": T + 2000})
     sidecar.wait(lambda s: s["models"][name]["events"]["pending"] == 0)
-    assert events(sidecar, name) == {"fn": 1, "fp": 1, "unwatched": 1}
+    assert events(sidecar, name) == {"fn": 1, "fp": 1}  # and no second miss
 
 
 def test_relative_times(label):
@@ -148,6 +148,7 @@ def test_a_fleet_in_which_every_sidecar_gets_every_label(tmp_path, command):
             assert (status, out.split(": ")[-1]) == (0, "stored by 3 of 3\n")
         assert label("exclude", "--asset", "*", "--at", T + 690, "--end", T + 720)[0] == 0
         assert events(a, "m") == {"tp": 1, "excluded": 1}
+        assert a.summary()["models"]["m"]["events"]["unwatched"] == 0
         assert events(b, "m") == {"fn": 1, "fp": 1, "excluded": 1}
         assert events(whole, "m") == {"tp": 1, "fn": 1, "fp": 1, "excluded": 2}
 

@@ -1,4 +1,7 @@
 import contextlib
+import gzip
+import io
+import json
 import signal
 import sys
 import time
@@ -120,6 +123,29 @@ def test_a_file_that_is_rewritten_all_the_time_still_retracts(table):
     with following(table, receiver := Receiver()):
         receiver.reaches(ALL)
         wait_for(rewrite, timeout=30)
+
+
+@pytest.mark.parametrize("ending", [".csv.gz", ".parquet", ".jsonl"])
+def test_other_formats_whole_and_cut(tmp_path, ending):
+    def content(count):
+        rows = [{"id": str(n), "t": n, "end": n + 1} for n in range(1, count + 1)]
+        if ending == ".jsonl":
+            return "\n".join(map(json.dumps, rows)).encode()
+        if ending == ".csv.gz":
+            lines = "".join("{id},{t},{end}\n".format(**row) for row in rows)
+            return gzip.compress(f"id,t,end\n{lines}".encode())
+        parquet, buffer = pytest.importorskip("pyarrow.parquet"), io.BytesIO()
+        parquet.write_table(pytest.importorskip("pyarrow").Table.from_pylist(rows), buffer)
+        return buffer.getvalue()
+
+    (path := tmp_path / f"faults{ending}").write_bytes(content(50))
+    with following(path, receiver := Receiver()) as source:
+        wait_for(lambda: len(receiver.ends()) == 50)
+        path.write_bytes(content(50)[:-20])
+        wait_for(lambda: source.problem, timeout=30)
+        assert len(receiver.ends()) == 50
+        path.write_bytes(content(1))
+        receiver.reaches({"1": 2})
 
 
 def test_a_missing_file_retracts_nothing(table):
