@@ -9,7 +9,6 @@ from typing import Any
 
 from streameval.errors import StreamevalError
 
-DEFAULT_URL = "http://127.0.0.1:9464"
 TIMEOUT = 15.0
 
 
@@ -17,7 +16,7 @@ def fetch(url: str, path: str, **query: object) -> dict[str, Any]:
     """The JSON at `path` of the sidecar at `url`. Parameters that are None are left out."""
     base = (url if "://" in url else f"http://{url}").rstrip("/").removesuffix("/metrics")
     if not base.startswith(("http://", "https://")):
-        raise StreamevalError(f"{url}: give the sidecar's --listen address, such as {DEFAULT_URL}")
+        raise StreamevalError(f"{url}: give the sidecar's --listen address, such as 127.0.0.1:9464")
     given = urllib.parse.urlencode({k: v for k, v in query.items() if v is not None})
     # A plant's web proxy cannot reach its gateways, least of all on loopback.
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

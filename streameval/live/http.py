@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl
 
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.live import metrics, status, verdicts
+from streameval.live.metric_list import NOTE_CODE
 from streameval.live.monitor import Monitored
 from streameval.live.web_server import (
     CLIENT_TIMEOUT,
@@ -113,8 +114,11 @@ class HttpServer:
     def _summary(self, query: Query) -> object:
         window = parse_window(query.get("window", "all"))
         with self._sidecar() as sidecar:
-            evaluation = sidecar.engine.evaluate(window)
-        return evaluation.summary()
+            evaluation, notes = sidecar.engine.evaluate(window), sidecar.health().notes
+        summary = evaluation.summary()
+        summary["warnings"] += notes
+        summary["warning_codes"] += [NOTE_CODE] * len(notes)
+        return summary
 
     def _status(self, query: Query) -> object:
         with self._sidecar() as sidecar:

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 PREFIX = "streameval_"
+NOTE_CODE = "sidecar"  # the warning code of what a sidecar says of itself, such as lost history
 # Seconds. Every sidecar has the same bounds, or a fleet's buckets could not be summed.
 DELAY_BUCKETS = (0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 120.0, 600.0, 3600.0, 21600.0, 86400.0)
 
@@ -61,6 +62,7 @@ METRICS = {
     "missed_faults": _gauge("model reason", "Faults missed since the start, by reason."),
     "unjudged_faults": _gauge("model verdict", "Faults that are pending, unwatched or excluded."),
     "warnings": _gauge("model code", "Standing warnings that a figure may mislead."),
+    "shadow_info": Metric("info", ("model", "follows"), "A shadow, and the model it follows."),
     # What needs no labels
     "alarms_raised_total": _counter("model", "Alarms raised, true or false."),
     "asset_alarm_on": _gauge("asset model", "1 while an alarm of the model is on."),

@@ -15,7 +15,7 @@ from streameval.core.engine import Engine, Snapshot
 from streameval.core.evaluation import Evaluation
 from streameval.core.tally import Tally, by_model, figures, ratio, total
 from streameval.core.views import AssetStatus
-from streameval.live.metric_list import DELAY_BUCKETS, METRICS, PREFIX
+from streameval.live.metric_list import DELAY_BUCKETS, METRICS, NOTE_CODE, PREFIX
 from streameval.live.monitor import Health
 from streameval.settings import Settings
 from streameval.times import NEVER, SECOND
@@ -68,14 +68,18 @@ def _groups(scrape: Scrape) -> Iterator[list[Series]]:
     settings = scrape.whole.settings
     models = by_model(scrape.whole.tallies)
     windows = {name: by_model(evaluation.tallies) for name, evaluation in scrape.windows.items()}
-    warnings: dict[str | None, Counter[str]] = {}
+    warnings: dict[str | None, Counter[str]] = {
+        None: Counter(NOTE_CODE for _ in scrape.health.notes)
+    }
     for notice in scrape.whole.warnings():
         warnings.setdefault(notice.model, Counter())[notice.code] += 1
-    yield [("warnings", ("", code), n) for code, n in warnings.get(None, {}).items()]
+    yield [("warnings", ("", code), n) for code, n in warnings[None].items()]
     names = sorted(models, key=lambda model: model in settings.shadows)
     for model in names:
         group = list(_verdicts(model, total(models[model].values()), scrape.snapshot))
         group += [("warnings", (model, code), n) for code, n in warnings.get(model, {}).items()]
+        if model in settings.shadows:
+            group.append(("shadow_info", (model, settings.shadows[model]), 1))
         for window, tallies in windows.items():
             group += _rolling((model, window), tallies.get(model, {}), settings)
         yield group

@@ -15,7 +15,7 @@ PARAMETERS = ("asset", "model", "class", "kind", "verdict", "from", "until", "li
 DEFAULT_LIMIT = 100
 MAX_LIMIT = 1000
 # Records wait while a page is made, so a filter that finds little gives a short page instead.
-MAX_SCANNED = 5000
+MAX_SCANNED = 2000
 
 _CHOICES = {
     "kind": ("fault", "alarm"),
@@ -24,18 +24,20 @@ _CHOICES = {
         *("true_alarm", "false_alarm", "excused"),
     ),
 }
-_MISSES = {
-    "late": "an alarm came, but after the fault's window had ended",
-    "no_data": "the model had no readings in the fault's window",
-    "silent": "the model was running and raised no alarm",
-}
-_MEANINGS = {
-    "true_alarm": "it detected a fault",
-    "false_alarm": "no fault or exclusion accounts for it",
-    "excused": "it lies in a fault's zone or in an exclusion",
-    "excluded": "its onset lies in an exclusion",
-    "unwatched": "the model was not watching at its onset",
-    "pending": "it waits for labels, or for more time to pass",
+_REASONS = {
+    "late": "late: an alarm came, but after the fault's window had ended",
+    "no_data": "no data: the model had no readings in the fault's window",
+    "silent": "silent: the model was running and raised no alarm",
+    "awaiting_labels": "labels are not yet complete at this time",
+    "not_due": "the fault's window has not ended yet",
+    "exclusion": "it starts in an exclusion",
+    "began_late": "the model began after the onset",
+    "off_duty": "the model was retired at the time",
+    "other_class": "the model has no stream of this class",
+    "other_asset": "the model sent nothing for this asset",
+    "detected": "it detected a fault",
+    "no_fault": "no fault or exclusion accounts for it",
+    "fault": "it lies in a fault's zone, but detected nothing",
 }
 
 
@@ -69,12 +71,10 @@ def why(verdict: Verdict) -> str:
         if verdict.lead:
             return f"raised {format_duration(verdict.lead)} before the onset"
         return f"raised {format_duration(verdict.delay or 0)} after the onset"
-    if verdict.verdict == "missed":
-        return f"{verdict.reason}: {_MISSES[verdict.reason or 'silent']}".replace("_", " ")
-    meaning = _MEANINGS[verdict.verdict]
-    if verdict.false_alarms and (verdict.false_alarms > 1 or verdict.verdict != "false_alarm"):
-        return f"{meaning}; it stayed on for {verdict.false_alarms} false pieces"
-    return f"{meaning} ({verdict.reason.replace('_', ' ')})" if verdict.reason else meaning
+    text, pieces = _REASONS.get(verdict.reason or "", verdict.reason or ""), verdict.false_alarms
+    if pieces and (pieces > 1 or verdict.verdict != "false_alarm"):
+        return f"{text}; it stayed on, and counts as {pieces} FP"
+    return text
 
 
 def _count(query: Mapping[str, str], key: str, default: int, least: int, most: int) -> int:

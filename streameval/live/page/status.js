@@ -66,13 +66,12 @@ function figure(name, value, note) {
 
 function modelCard(name, model, follows, sample) {
   const { events, missed, delay, cost } = model;
-  const judged = (e) => `${count(e.tp)} of ${plural(e.tp + e.fn, "fault")}`;
   const classes = Object.entries(model.classes).map(([cls, c]) =>
-    [cls, judged(c.events), count(c.events.fp), duration(c.delay.p95)]);
+    [cls, `${count(c.events.tp)} of ${count(c.events.tp + c.events.fn)}`, count(c.events.fp), duration(c.delay.p95)]);
   return node("article", "panel",
     node("h3", "", name, follows ? node("span", "quiet", ` shadow of ${follows}`) : null),
     node("dl", "",
-      figure("Recall", percent(events.recall), judged(events)),
+      figure("Recall", percent(events.recall), `${count(events.tp)} of ${plural(events.tp + events.fn, "fault")}`),
       figure("Precision", percent(events.precision), `F1 ${score(events.f1)}`),
       figure("False positive rate", percent(events.fpr), `of ${duration(sample)} samples`),
       figure("False alarms per hour", digits(model.false_alarms_per_hour), `${count(events.fp)} in the window`),
@@ -81,7 +80,7 @@ function modelCard(name, model, follows, sample) {
     quiet(`Missed: ${missed.silent} silent, ${missed.late} late, ${missed.no_data} with no data. ` +
       `Not judged: ${events.pending} pending, ${events.unwatched} unwatched, ${events.excluded} excluded. ` +
       `Coverage: ${percent(model.coverage)}.`),
-    classes.length > 1 ? table(["Class", "Detected", "False alarms", "P95 delay"], classes) : null);
+    classes.length > 1 ? table(["Class", "Detected", "FP", "P95 delay"], classes) : null);
 }
 
 function modelCards({ models, shadows, sample }) {
@@ -122,10 +121,14 @@ function timelines({ timeline, found }) {
   return assets.length ? assets : quiet("Nothing to draw.");
 }
 
-function verdictTable(verdicts) {
-  if (!verdicts.length) return quiet("No verdicts.");
-  return table(["Verdict", "Time", "Asset", "Model", "Class", "Reason"],
-    verdicts.map((v) => [badge(v.verdict), time(v.t), v.asset, v.model, v.class, v.why]), 4);
+function verdictTable({ verdicts, next }) {
+  const rows = verdicts.map((v) => [badge(v.verdict), time(v.t), v.asset, v.model, v.class, v.why]);
+  const older = Object.assign(node("a", "", "Older verdicts, as JSON"), { href: next });
+  return [
+    rows.length ? table(["Verdict", "Time", "Asset", "Model", "Class", "Reason"], rows, 4)
+      : quiet(next ? "None among the latest verdicts." : "No verdicts."),
+    ...(next ? [quiet(older)] : []),
+  ];
 }
 
 function windowButtons({ windows, chosen }) {
@@ -149,7 +152,10 @@ function show(status, verdicts) {
   byId("figures-note").textContent = status.window === "all" ? "since the start" : `over the last ${status.window}`;
   byId("version").textContent = `streameval ${status.version}.`;
   draw("windows", { windows: status.windows, chosen: status.window }, windowButtons);
-  draw("warnings", status.warnings, (texts) => texts.map((text) => node("p", "notice", text)));
+  draw("warnings", status.warnings, (texts) => texts.map((text) => node("li", "", text)));
+  if (byId("cautions").hidden) byId("cautions").open = status.warnings.length <= 2;
+  byId("cautions").hidden = !status.warnings.length;
+  byId("warning-count").textContent = `${plural(status.warnings.length, "warning")}: the figures may mislead`;
   draw("models", { models, shadows, sample }, modelCards);
   draw("states", status.states, (states) =>
     Object.entries(states).filter(([, n]) => n).map(([state, n]) => badge(state, `${count(n)} ${state}`)));
@@ -174,12 +180,13 @@ async function ask(path, parameters) {
 
 async function refresh() {
   const request = ++latestRequest;
+  const began = performance.now();
   clearTimeout(timer);
   try {
     const search = byId("search").value;
     const status = await ask("status", { window: chosenWindow, search });
     const asset = search && status.assets_found === 1 ? status.timeline[0]?.asset : null;
-    const { verdicts } = await ask("verdicts", { asset, verdict: byId("verdict").value, limit: 25 });
+    const verdicts = await ask("verdicts", { asset, verdict: byId("verdict").value, limit: 25 });
     if (request !== latestRequest) return;
     show(status, verdicts);
     lastAnswer = new Date();
@@ -190,8 +197,9 @@ async function refresh() {
     const since = lastAnswer ? ` What you see is from ${lastAnswer.toISOString().slice(11, 19)} UTC.` : "";
     showConnection("no answer", `No figures from the sidecar (${error.message}).${since}`, true);
   }
-  // A hidden tab asks for nothing: the sidecar's time comes out of inference.
-  if (!document.hidden) timer = setTimeout(refresh, REFRESH_MS);
+  // The sidecar's time comes out of inference: a hidden tab asks nothing, and a slow answer is asked for less often.
+  const pause = Math.min(Math.max(REFRESH_MS, 20 * (performance.now() - began)), TIMEOUT_MS);
+  if (!document.hidden) timer = setTimeout(refresh, pause);
 }
 
 byId("search").oninput = () => {

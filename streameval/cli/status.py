@@ -1,0 +1,52 @@
+"""streameval status"""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from streameval.errors import StreamevalError
+
+_VERDICTS = 10
+
+
+def run(
+    url: str = "http://127.0.0.1:9464",
+    /,
+    *,
+    window: str | None = None,
+    search: str | None = None,
+    as_json: Annotated[bool, Parameter(name="--json")] = False,
+) -> None:
+    """Show a running sidecar's figures, stream health, timeline and latest verdicts.
+
+    Parameters
+    ----------
+    url
+        The sidecar's --listen address.
+    window
+        A duration such as 1h, or all. Default: the sidecar's longest rolling window.
+    search
+        Show the streams and timelines of assets whose names hold this text.
+    as_json
+        Print JSON instead.
+    """
+    import json
+
+    from streameval.cli.sidecar_url import fetch
+
+    status = fetch(url, "/status", window=window, search=search)
+    if "timeline" not in status:
+        raise StreamevalError(f"{url} answers, but not as a streameval sidecar does")
+    one_found = search and len(status["timeline"]) == status["assets_found"] == 1
+    asset = status["timeline"][0]["asset"] if one_found else None
+    status["verdicts"] = fetch(url, "/verdicts", asset=asset, limit=_VERDICTS)["verdicts"]
+    if as_json:
+        print(json.dumps(status, indent=1))
+        return
+
+    from rich.console import Console
+
+    from streameval.cli.status_screen import status_screen
+
+    console = Console()
+    console.print(status_screen(status, console.width, console.options.ascii_only))
