@@ -39,11 +39,44 @@ RECORDS: list[dict[str, Any]] = [
     {"type": "retire", "asset": "a", "model": "m", "t": T0 + 50},
     {"type": "clock", "asset": "a", "t": T0 + 60},
 ]
-_KEYS = sorted({key for record in RECORDS for key in record})
+_KEYS = sorted({"\0t", "sequence-number", *(key for record in RECORDS for key in record)})
 _VALUES: list[Any] = [
-    *(None, True, False, 0, 1, -1, 0.5, -0.0, T0 - 1, T0 * 1000, 2_100_000_000, _NS, float(_NS)),
+    *(
+        None,
+        True,
+        False,
+        0,
+        1,
+        -1,
+        200,
+        -100,
+        -(2**15),
+        2**16,
+        -(2**31),
+        0.5,
+        -0.0,
+        T0 - 1,
+        T0 * 1000,
+        2_100_000_000,
+        _NS,
+        float(_NS),
+    ),
     *(MAX_TIME, MAX_TIME + 1, 4_200_000_000, 4_200_000_000.5, -(2**63), 2**64 - 1, 2**53 + 1),
-    *(math.nan, math.inf, 1e300, "", "s", "ms", "us", "ns", "frame", "fault", "x" * 257, '泵"\n'),
+    *(
+        math.nan,
+        math.inf,
+        1e30,
+        "",
+        "s",
+        "ms",
+        "us",
+        "ns",
+        "frame",
+        "fault",
+        "x" * 40,
+        "x" * 257,
+        '泵"\n',
+    ),
     *(b"", b"12345678", b"123", struct.pack("<2q", NO_TIME, _NS + 10**9), _SCORES, _TIMES),
     *(
         [],
@@ -64,7 +97,7 @@ def mutated(seed: int) -> Iterator[bytes]:
     while True:
         records = [_odd_record(rng) for _ in range(rng.choice((1, 1, 1, 3)))]
         value = records if len(records) > 1 else records[0]
-        data = bytearray(msgpack.packb(value))
+        data = bytearray(msgpack.packb(value, use_single_float=rng.random() < 0.1))
         if rng.random() < 0.5:
             at = rng.randrange(len(data))
             way = rng.randrange(4)
@@ -125,8 +158,12 @@ def read_plainly(payloads: Sequence[bytes]) -> Reading:
 
 def read_quickly(payloads: Sequence[bytes]) -> Reading:
     ids: dict[StreamKey, int] = {}
-    items = Decoder(lambda key: ids.setdefault(key, len(ids))).decode(payloads)
-    return reading_of(items, list(ids))
+    decoder = Decoder(lambda key: ids.setdefault(key, len(ids)))
+    decoder.scans = True  # uncompiled too, where numpy checks every index
+    decoder.decode(payloads)  # the quick paths take only streams that they have met
+    padding = [b""] * 4  # and only several messages at once
+    records, refused = reading_of(decoder.decode([*payloads, *padding]), list(ids))
+    return records, refused - Counter(undecodable=len(padding))
 
 
 def reading_of(items: Sequence[Item], keys: Sequence[StreamKey]) -> Reading:

@@ -95,9 +95,12 @@ class Loop:
                 pass
             self._sidecar.checkpoint()
         finally:
-            self._ended.set()
-            self._bell.close()
-            self._rope.close()
+            self.close()
+
+    def close(self) -> None:
+        self._ended.set()
+        self._bell.close()
+        self._rope.close()
 
     def round(self) -> int:
         """Take in what is waiting. Returns the number of unacknowledged messages among it."""

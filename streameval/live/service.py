@@ -14,16 +14,15 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from streameval.core import engine, jit
+from streameval.core import jit
 from streameval.core.engine import Engine
 from streameval.errors import StreamevalError
-from streameval.live import clocks
 from streameval.live.curve import Curve
 from streameval.live.http import HttpServer
 from streameval.live.loop import Loop
 from streameval.live.monitor import Health
 from streameval.live.settings_change import change_settings
-from streameval.live.sidecar import Sidecar
+from streameval.live.sidecar import Sidecar, warm_up
 from streameval.live.sockets import Sockets, is_local
 from streameval.settings import Settings
 from streameval.state.folder import claim
@@ -137,8 +136,7 @@ class Service:
 
     def _recover(self, settings: Settings) -> Sidecar | None:
         """None if a signal ended it. Nothing is bound yet, so senders keep what they have."""
-        engine.warm_up()
-        clocks.warm_up()
+        warm_up()
         if note := _KERNEL_NOTES.get(jit.mode()):
             log.warning("%s", note)
         if self._plan.state is None:

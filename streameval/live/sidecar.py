@@ -6,10 +6,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from streameval.core import jit
+from streameval.core import engine, jit
 from streameval.core.engine import Engine
 from streameval.errors import RecordError, StreamevalError
-from streameval.live import acknowledged
+from streameval.live import acknowledged, clocks, decoding
 from streameval.live.acknowledged import Header, Question
 from streameval.live.clocks import ClockWatch
 from streameval.live.decoding import Decoder, Submitted
@@ -27,6 +27,13 @@ from streameval.times import SECOND
 _FOLD_EVERY = 60 * SECOND  # without a store; with one, at each checkpoint
 
 log = logging.getLogger("streameval")
+
+
+def warm_up() -> None:
+    """Compile every kernel, or load it from the cache."""
+    engine.warm_up()
+    decoding.warm_up()
+    clocks.warm_up()
 
 
 class Sidecar:
@@ -134,8 +141,8 @@ class Sidecar:
         now = time.monotonic_ns()
         with self.lock:
             self._idle.hear(self._clocks.review())
-            if clocks := self._idle.tick(now):
-                self._journal_and_feed(Entry(time.time_ns(), list(clocks)))
+            if records := self._idle.tick(now):
+                self._journal_and_feed(Entry(time.time_ns(), list(records)))
             if self.store is None and now >= self._fold_at:
                 self._fold_at = now + _FOLD_EVERY
                 self._journal_and_feed(Entry(time.time_ns(), fold=True))

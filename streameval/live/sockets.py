@@ -1,6 +1,7 @@
 """The ZeroMQ sockets. They belong to the thread that runs the loop."""
 
 import contextlib
+import errno
 import ipaddress
 import logging
 import socket
@@ -84,7 +85,7 @@ def drain(source: Socket) -> list[bytes]:
     size = 0
     try:
         while len(payloads) < _DRAIN_MESSAGES and size < _DRAIN_BYTES:
-            payloads.extend(map(source.recv, repeat(_NOBLOCK, _CHUNK)))  # type: ignore[arg-type]
+            payloads.extend(map(source.recv, repeat(_NOBLOCK, _CHUNK)))
             size += sum(map(len, payloads[-_CHUNK:]))
     except zmq.Again:
         pass
@@ -132,19 +133,19 @@ def _check_free(path: Path) -> None:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.setblocking(False)
         if probe.connect_ex(str(path)) == 0:
-            raise zmq.ZMQError(zmq.EADDRINUSE)
+            raise zmq.ZMQError(errno.EADDRINUSE)
 
 
 def _explain(error: Exception) -> str:
     if not isinstance(error, zmq.ZMQError):
         return str(error)
     hints: dict[int | None, str] = {
-        zmq.EADDRINUSE: "; is another sidecar running?",
-        zmq.ENODEV: "; give an address of this machine, not a host name",
-        zmq.EINVAL: "; write tcp://HOST:PORT or ipc://PATH",
-        zmq.EPROTONOSUPPORT: "; write tcp://HOST:PORT or ipc://PATH",
+        errno.EADDRINUSE: "; is another sidecar running?",
+        errno.ENODEV: "; give an address of this machine, not a host name",
+        errno.EINVAL: "; write tcp://HOST:PORT or ipc://PATH",
+        errno.EPROTONOSUPPORT: "; write tcp://HOST:PORT or ipc://PATH",
     }
-    return f"{zmq.strerror(error.errno or zmq.ENOENT)}{hints.get(error.errno, '')}"
+    return f"{zmq.strerror(error.errno or 0)}{hints.get(error.errno, '')}"
 
 
 def is_local(bound: str) -> bool:

@@ -51,7 +51,7 @@ class Frames(Struct, eq=False):
         times = (self.t, self.received, self.emitted)
         return max(int(column.max(initial=NEVER)) for column in times if column is not None)
 
-    def where(self, keep: NDArray[np.bool_]) -> "Frames":
+    def where(self, keep: NDArray[np.bool_] | slice) -> "Frames":
         stamps = (None if c is None else c[keep] for c in (self.received, self.emitted))
         return Frames(self.stream_column()[keep], None, self.t[keep], self.score[keep], *stamps)
 

@@ -3,12 +3,14 @@ import struct
 from itertools import islice
 
 import msgpack
+import numpy as np
 import pytest
 
 from bench.mutations import RECORDS, T0, mutated, read_plainly, read_quickly, reading_of
 from streameval.errors import RecordError
-from streameval.live import unpacking
+from streameval.live import scan, unpacking
 from streameval.live.decoding import Decoder
+from streameval.live.scan import UNUSUAL, Scanner
 from streameval.records import Fault, StreamKey
 from streameval.state.entries import Entry as JournalEntry
 from streameval.state.entries import Frames, decode_entry, encode_entry
@@ -58,10 +60,23 @@ def test_the_journal_gives_back_what_was_decoded():
 
 def test_one_frame_messages_become_one_set_of_columns_between_other_records():
     fault = {"type": "fault", "t": T0}
-    payloads = [msgpack.packb(raw) for raw in [FRAME] * 50 + [b"junk", FRAME, fault, FRAME]]
-    items = Decoder(lambda key: 0).decode(payloads)
-    assert [type(item) for item in items[:3]] == [Frames, Fault, Frames]
-    assert [len(items[0].t), len(items[2].t), items[3].message] == [51, 1, payloads[50]]
+    payloads = [msgpack.packb(raw) for raw in [FRAME] * 50 + [fault, b"junk", FRAME]]
+    decoder = Decoder(lambda key: 0)
+    for items in (decoder.decode(payloads), decoder.decode(payloads)):  # first met, then known
+        assert [type(item) for item in items[:3]] == [Frames, Fault, Frames]
+        assert [len(items[0].t), len(items[2].t), items[3].message] == [50, 1, payloads[51]]
+
+
+def test_the_kernel_takes_the_usual_frames_of_many_streams_by_itself():
+    keys = [StreamKey(f"泵{n // 7}", "m" * (n % 7 + 30), "any") for n in range(3000)]
+    keys += [StreamKey("ab", "c"), StreamKey("a", "bc")]
+    payloads = [msgpack.packb(RECORDS[2] | {"asset": k.asset, "model": k.model}) for k in keys]
+    sizes, scanner = np.array(list(map(len, payloads))), Scanner()
+    for known in range(0, len(keys), 1501):
+        for stream in range(known, known + 1501):
+            scanner.teach(stream, keys[stream])
+        expected = [stream if stream < known + 1501 else UNUSUAL for stream in range(len(keys))]
+        assert scanner.scan(payloads, sizes).streams.tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -142,3 +157,9 @@ def test_submitted_messages_may_be_json_and_leave_keys_out():
     )
     assert [row[0].asset for row in records] == ["from-topic", "own", "from-topic"]
     assert refused == {"not_a_record": 1, "undecodable": 1, "too_deep": 1}
+
+
+def test_the_compiled_kernel_checks_its_indexes():
+    empty = np.frombuffer(b"", np.uint8)
+    with pytest.raises(IndexError):
+        scan._big_endian(empty, 0, 8)
