@@ -116,6 +116,12 @@ class Evidence:
         missed = self.column("missed")
         return self.units.share_clustering(missed, missed + self.column("detected"))
 
+    def misses_cluster_in_time(self) -> bool:
+        """A sign of drift, which no interval around one recall can stand for."""
+        missed = self.column("missed")
+        faults = missed + self.column("detected")
+        return self.units.share_clustering(missed, faults, "time blocks").over is not None
+
     @functools.cached_property
     def alarm_clustering(self) -> Clustering:
         return self.units.count_clustering(self.column("false_alarms"), self.column("healthy"))

@@ -20,7 +20,7 @@ Z = float(special.ndtri(1 - TAIL))
 RESAMPLES = 2000
 MIN_ASSETS = 5  # fewer say too little of how assets differ
 # The levels at which outcomes of faults are taken to cluster. Assets often do differ.
-_EVIDENT = {"assets": 0.1, "time blocks": 0.01}
+_EVIDENT = {"assets": 0.1, "time blocks": 0.001}
 _MAX_UNITS = 200  # more are pooled, which keeps them independent and bounds the work
 
 
@@ -60,8 +60,9 @@ class Spread(NamedTuple):
     def widened(self, independent: float) -> float:
         """By Student's t, since the variance is itself an estimate. What it has beyond that of
         `independent` events is known only from the few units in which they gather."""
-        excess = (self.variance - independent) * _student(min(self.units - 1, self.busy + 1))
-        return max(self.variance * _student(self.units - 1), independent + excess)
+        freedom = max(self.units, MIN_ASSETS) - 1  # a short-lived asset lies in few time blocks
+        excess = (self.variance - independent) * _student(min(freedom, self.busy + 1))
+        return max(self.variance * _student(freedom), independent + excess)
 
 
 def _student(freedom: float) -> float:
@@ -96,18 +97,17 @@ class Units(NamedTuple):
         total = float(counts.sum())
         return _largest(self.spreads(counts, exposure), total) if total else Clustering()
 
-    def share_clustering(self, hits: Floats, trials: Floats) -> Clustering:
+    def share_clustering(self, hits: Floats, trials: Floats, over: str = "assets") -> Clustering:
         """Of outcomes of faults, which count as independent unless a test says otherwise."""
         n, k = float(trials.sum()), float(hits.sum())
         if k in (0, n):
             return Clustering()
-        binomial = k * (n - k) / n
-        evident = [
-            spread
-            for spread in self.spreads(hits, trials)
-            if special.chdtrc(spread.units - 1, (spread.units - 1) * spread.variance / binomial)
-            < _EVIDENT[spread.over]
-        ]
+        binomial, evident = k * (n - k) / n, []
+        for spread in self.spreads(hits, trials):
+            freedom = spread.units - 1
+            p = special.chdtrc(freedom, freedom * spread.variance / binomial)
+            if spread.over == over and p < _EVIDENT[over]:
+                evident.append(spread)
         clustering = _largest(evident, binomial)
         return clustering._replace(factor=min(clustering.factor, n))
 

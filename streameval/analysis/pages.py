@@ -109,7 +109,7 @@ def score(value: float | None) -> str:
     if value is None:
         return UNDEFINED
     lack = abs(1 - value)
-    return f"{value:.{3 if lack < 1e-12 else max(3, 1 - math.floor(math.log10(lack)))}f}"
+    return f"{value:.{1 - math.floor(math.log10(lack)) if 1e-12 < lack < 0.005 else 3}f}"
 
 
 def duration(seconds: float | None) -> str:
@@ -129,6 +129,13 @@ def moment(text: str | None) -> str:
     if text.startswith(("1969", "1970")):
         return f"{parse_time(text) / SECOND:,.10g}\u00a0s"
     return re.sub(r"(\.\d{3})\d+", r"\1", text).replace("T", " ").removesuffix("Z")
+
+
+def with_code(text: str) -> "Markup":
+    """A message, escaped, with the `settings` that it names set as code."""
+    from markupsafe import Markup, escape
+
+    return Markup(re.sub(r"`([a-z][a-z_ -]*)`", r"<code>\1</code>", escape(text)))
 
 
 def time_unit(seconds: float) -> tuple[str, float]:
@@ -172,6 +179,6 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters |= {f.__name__: f for f in (number, percent, score, duration, moment)}
-    environment.filters["time"] = format_time
+    environment.filters |= {"time": format_time, "with_code": with_code}
     environment.globals["version"] = __version__
     return environment

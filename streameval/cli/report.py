@@ -74,7 +74,7 @@ def print_warnings(result: dict[str, Any]) -> None:
 
     texts = list(result["warnings"])
     for name, block in result["models"].items():
-        texts += [text if name in text else f"{name}: {text}" for text in block["warnings"]]
+        texts += [f"{name}: {text}" for text in block["warnings"]]
     for text in texts:
         print(f"warning: {printable(text)}", file=sys.stderr)
 

@@ -24,7 +24,7 @@ def test_a_range_gives_what_replay_gives_and_the_parts_add_up(capsys, tmp_path):
         {"type": "regime", "asset": "a", "t": t, "name": n} for t, n in ((900, "x"), (2000, "y"))
     ]
     trace = write(tmp_path, noisy_fleet() + regimes)
-    flags = ("--from", "510", "--until", "4105", "--sample", "10s", "--json")
+    flags = ("--from", "510", "--until", "4105", "--sample", "10s", "--threshold", "0.7", "--json")
     replayed = json.loads(command(capsys, "replay", trace, *flags)[1])
     result = json.loads(command(capsys, "report", trace, "--out", tmp_path / "out", *flags)[1])
     assert_holds(result["models"], replayed["models"])

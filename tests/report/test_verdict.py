@@ -48,9 +48,9 @@ def test_the_auxiliary_case_scores_0_948_and_is_worse_than_silence(capsys, tmp_p
 @pytest.mark.parametrize(
     ("gates", "status", "verdict"),
     [
-        ("min_recall = 0.79\nmax_fpr = 0.07", 0, "go"),
+        ("min_recall = 0.79\nmax_fpr = 0.09", 0, "go"),
         ("min_recall = 0.80", 3, "too little evidence"),  # 170 of 200: 0.794 to 0.893
-        ("min_recall = 0.80\nmax_fpr = 0.03", 1, "no-go"),
+        ("min_recall = 0.80\nmax_fpr = 0.02", 1, "no-go"),
     ],
 )
 def test_the_verdict_is_the_exit_status(capsys, tmp_path, gates, status, verdict):
@@ -63,8 +63,8 @@ def test_the_verdict_is_the_exit_status(capsys, tmp_path, gates, status, verdict
     ("gate", "limits"),
     [
         ("min_recall", (0.7, 0.86, 0.9)),
-        ("max_fpr", (0.07, 0.049, 0.03)),
-        ("max_false_alarms_per_day", (600, 440, 300)),
+        ("max_fpr", (0.09, 0.049, 0.02)),
+        ("max_false_alarms_per_day", (800, 440, 200)),
         ("min_score", (0.85, 0.9, 0.95)),
     ],
 )
@@ -170,3 +170,26 @@ def test_mistakes_exit_with_2_and_write_nothing(capsys, tmp_path, flags, message
 def test_faults_alone_hold_no_model(tmp_path):
     with pytest.raises(StreamevalError, match="no model to judge"):
         report(write(tmp_path, [fault("a", 1)]))
+
+
+def test_misses_that_gather_on_some_assets_widen_the_recall(tmp_path):
+    def block(caught):
+        records = []
+        for asset, hits in zip("abcdef", caught, strict=True):
+            records += [fault(asset, 20 * i) for i in range(1, 11)]
+            records.append(frames(asset, "m", 250, [(20 * i, 20 * i + 2) for i in hits]))
+        return report(write(tmp_path, records), {"gates": {"min_recall": 0.7}})["models"]["m"]
+
+    spread = block([[i for i in range(1, 11) if i != k] for k in range(1, 7)])
+    blind = block([range(1, 11)] * 5 + [range(1, 5)])
+    assert spread["events"]["recall"] == blind["events"]["recall"] == 0.9
+    assert spread["intervals"]["recall"] == blind["validity"]["recall_if_independent"]
+    assert (spread["verdict"], blind["verdict"]) == ("go", "too little evidence")
+    assert "on further assets" in blind["reasons"][0]
+
+
+def test_misses_that_gather_in_time_are_pointed_out():
+    [warning] = report(CRITICAL / "trace.jsonl", CRITICAL / "settings.toml")["models"]["default"][
+        "warnings"
+    ]
+    assert "may be drifting" in warning

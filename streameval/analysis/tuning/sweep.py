@@ -13,7 +13,7 @@ from streameval.analysis.tuning import choice
 from streameval.analysis.tuning.grid import Grid, Point, sign_of, thresholds_from_scores
 from streameval.analysis.tuning.paste import settings_text
 from streameval.analysis.validation.study import Study, choose_models
-from streameval.analysis.validation.validity import refuse_leakage, time_text
+from streameval.analysis.validation.validity import notice_texts, refuse_leakage, time_text
 from streameval.core.engine import Engine
 from streameval.core.tally import Tally, by_model, figures
 from streameval.errors import StreamevalError, shown
@@ -24,6 +24,14 @@ from streameval.traces.inputs import Inputs
 from streameval.traces.replay import frame_batches, load
 
 Totals = dict[str, dict[str, Tally]]  # by model and class
+# Warnings about the operating point that is being replaced, or about comparing models.
+_BESIDE_THE_POINT = (
+    "threshold_outside",
+    "worse_than_silence",
+    "chatter",
+    "short_window",
+    "unequal_watch",
+)
 
 
 def sweep(
@@ -53,20 +61,18 @@ def sweep(
     engine = load(inputs, swept, progress=progress).engine
     totals = [by_model(engine.evaluate(between=part).tallies) for part in parts]
     notices = replay.engine.evaluate(between=between).warnings()
+    notices = [notice for notice in notices if notice.code not in _BESIDE_THE_POINT]
     blocks = {name: _tuned(study, engine, name, shadows[name], parts, totals) for name in names}
     for name, block in blocks.items():
         block["direction"] = present[name].direction
-        # The threshold that is set is about to be replaced.
-        block["warnings"] += [
-            n.text for n in notices if n.model == name and "threshold" not in n.code
-        ]
+        block["warnings"] += notice_texts(notices, name)
     return {
         "verdict": gates.worst_verdict(block["held_out"]["verdict"] for block in blocks.values()),
         "from": time_text(between[0]),
         "split": format_time(parts[0][1]),
         "until": time_text(between[1]),
         "models": blocks,
-        "warnings": [*replay.notes, *(n.text for n in notices if n.model is None)],
+        "warnings": [*replay.notes, *notice_texts(notices, None)],
         "sources": source_hashes(replay.sources),
         "settings_sha256": settings_sha256(settings),
         "version": __version__,

@@ -25,10 +25,12 @@ def build_report(
     for name in names:
         validity.refuse_leakage(study, name)
     evaluation = study.engine.evaluate(between=study.between)
-    notices = evaluation.warnings()
+    # The verdict speaks of silence, and a baseline is compared like with like.
+    answered = ("worse_than_silence", *["unequal_watch"] * (bool(baselines) or len(names) == 1))
+    notices = [notice for notice in evaluation.warnings() if notice.code not in answered]
     blocks = {name: _model(study, name, delay_weight) for name in names}
     for name, block in blocks.items():
-        block["warnings"] = [n.text for n in notices if n.model == name]
+        block["warnings"] = validity.notice_texts(notices, name)
         block["warnings"] += validity.cautions(block)
     return {
         "verdict": gates.worst_verdict(blocks[name]["verdict"] for name in candidates),
@@ -44,7 +46,7 @@ def build_report(
             for name in candidates
             if name != other
         },
-        "warnings": [*replay.notes, *(n.text for n in notices if n.model is None)],
+        "warnings": [*replay.notes, *validity.notice_texts(notices, None)],
         "input": evaluation.summary()["input"],
         "sources": source_hashes(replay.sources),
         "settings": study.settings.raw,

@@ -7,9 +7,10 @@ import numpy as np
 
 from streameval.analysis import pages, spans
 from streameval.analysis.evidence import Evidence
-from streameval.analysis.intervals import MIN_ASSETS
+from streameval.analysis.intervals import MIN_ASSETS, wilson
 from streameval.analysis.spans import Span
 from streameval.analysis.validation.study import Study
+from streameval.core.notices import Notice
 from streameval.core.spans import contains, subtract
 from streameval.errors import StreamevalError, shown
 from streameval.times import FOREVER, MAX_TIME, NEVER, SECOND, format_time
@@ -70,6 +71,8 @@ def validity(
             if block["events"]["tp"] + block["events"]["fn"]
             and not block["events"]["fp"] + block["events"]["tn"]
         ],
+        "misses_cluster_in_time": evidence.misses_cluster_in_time(),
+        "recall_if_independent": wilson(evidence.total.detected, evidence.faults).as_json(),
         "clustering": {
             "false_alarms": evidence.alarm_clustering._asdict(),
             "misses": evidence.miss_clustering._asdict(),
@@ -87,6 +90,10 @@ def _during_outages(study: Study, model: str) -> int:
     return sum(int((~contains(covered[key], np.array(ts))).sum()) for key, ts in onsets.items())
 
 
+def notice_texts(notices: list[Notice], model: str | None) -> list[str]:
+    return [n.text[0].upper() + n.text[1:] for n in notices if n.model == model]
+
+
 def cautions(block: dict[str, Any]) -> Iterator[str]:
     """What a reader of one model's verdict must know, beyond the engine's own warnings."""
     found = block["validity"]
@@ -94,6 +101,8 @@ def cautions(block: dict[str, Any]) -> Iterator[str]:
         yield "No time was observed: check the time range, the exclusions and the labels."
     if no_data := block["missed"]["no_data"]:
         yield f"{no_data} of {block['events']['fn']} missed faults fell wholly in an outage."
+    if found["misses_cluster_in_time"]:
+        yield "Misses gather in some periods, so recall may be drifting: check with --from."
     if regimes := found["regimes_without_healthy_time"]:
         yield (
             f"Regimes with faults but no healthy running: {', '.join(regimes[:10])}. "
