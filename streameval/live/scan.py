@@ -153,7 +153,7 @@ def _scan(
             kind, number, at = _value(data, at, end)
             if kind == _OTHER:
                 break
-            if key == _ASSET or key == _MODEL or key == _CLASS:
+            if key in (_ASSET, _MODEL, _CLASS):
                 if kind != _TEXT or number == 0:
                     break
                 asset = (at - number, number) if key == _ASSET else asset

@@ -1,0 +1,99 @@
+"""A sidecar in this process, with no sockets and no loop, so that a test decides every step."""
+
+import json
+import time
+
+import msgpack
+import pytest
+
+from streameval import cli
+from streameval.core.engine import Engine
+from streameval.live.sidecar import Sidecar
+from streameval.settings import Settings
+from streameval.state.folder import claim
+from streameval.state.intake import Intake
+from streameval.state.recovery import Recovery
+from streameval.state.store import DEFAULT_CAP, Store
+from streameval.times import SECOND
+
+T0 = 1_700_000_000
+
+
+def frames(start, count, alarms=(), **keys):
+    """One a second from T0 + start. Those at `alarms` are over the threshold."""
+    return [
+        {"type": "frame", "t": T0 + at, "score": 0.9 if at in alarms else 0.1, **keys}
+        for at in range(start, start + count)
+    ]
+
+
+def fault(start, end, **keys):
+    return {"type": "fault", "t": T0 + start, "end": T0 + end, **keys}
+
+
+def events(summary, model="default"):
+    """(tp, fn, fp)"""
+    return tuple(summary["models"][model]["events"][key] for key in ("tp", "fn", "fp"))
+
+
+def command(capsys, *arguments):
+    """The exit status, standard output and standard error of a command run in this process."""
+    with pytest.raises(SystemExit) as stop:
+        cli.main([str(argument) for argument in arguments])
+    return stop.value.code, *capsys.readouterr()
+
+
+def replayed(capsys, *arguments):
+    """The summary, and what was said beside it."""
+    status, out, err = command(capsys, "replay", *arguments, "--json")
+    assert status == 0, err
+    return json.loads(out), " ".join(err.split())
+
+
+class Rig:
+    """Making a second one on the same folder is a restart after SIGKILL."""
+
+    def __init__(self, folder=None, settings=None, cap=DEFAULT_CAP):
+        self.settings = Settings(settings)
+        if folder is None:
+            self.sidecar = Sidecar(Intake(Engine(self.settings, live=True)))
+            return
+        with claim(folder):
+            self.recovery = Recovery(folder, self.settings)
+            after = self.recovery.reader.number
+            self.recovery.catch_up()
+            self.entries_read = self.recovery.reader.number - after
+            self.sidecar = Sidecar(self.recovery.intake, Store(folder, self.recovery, cap))
+        self.sidecar.tend_store()
+
+    def send(self, *records):
+        self.sidecar.receive([r if isinstance(r, bytes) else msgpack.packb(r) for r in records])
+        self.sidecar.tend_store()
+
+    def send_acked(self, *messages, boot="b"):
+        """Each is (seq, from, records). Returns the replies."""
+        headers = [{"producer": "p", "boot": boot, "seq": m[0], "from": m[1]} for m in messages]
+        parts = [
+            [b"peer", msgpack.packb(header), msgpack.packb(message[2])]
+            for header, message in zip(headers, messages, strict=True)
+        ]
+        return [reply for _, reply in self.sidecar.receive_acked(parts)]
+
+    def summary(self):
+        return self.sidecar.engine.evaluate().summary()
+
+    def health(self):
+        return self.sidecar.health()
+
+
+class Clocks:
+    """Stands in for this machine's two clocks."""
+
+    def __init__(self, monkeypatch):
+        self.wall, self.monotonic = T0 * SECOND, 1000 * SECOND
+        monkeypatch.setattr(time, "time_ns", lambda: self.wall)
+        monkeypatch.setattr(time, "monotonic_ns", lambda: self.monotonic)
+
+    def advance(self, seconds):
+        self.wall += int(seconds * SECOND)
+        self.monotonic += int(seconds * SECOND)

@@ -1,0 +1,248 @@
+import errno
+import os
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+from streameval.errors import StreamevalError
+from streameval.settings import Settings
+from streameval.state import store
+from streameval.state.blocks import read_blocks
+from streameval.state.folder import (
+    CHECKPOINT,
+    LABELS,
+    MARKER,
+    folder_size,
+    list_segments,
+    segment_path,
+)
+from streameval.state.replay import read_state
+from streameval.times import SECOND
+from tests.sidecar.rig import T0, Rig, events, fault, frames, replayed
+
+CAP = 10**6
+
+
+def run_of(start, count, alarms=(), **keys):
+    at = np.arange(start, start + count)
+    t, score = (T0 + at) * SECOND, np.isin(at, alarms).astype(float)
+    return {"type": "frame", "t": t.tobytes(), "score": score.tobytes(), **keys}
+
+
+def overfill(rig, rounds=200):
+    """Three times the cap in frames. Each round has a detected fault and a false alarm."""
+    for start in range(0, 1000 * rounds, 1000):
+        rig.send(run_of(start, 1000, [start + 11, start + 500]), fault(start + 10, start + 20))
+        assert folder_size(rig.sidecar.store.folder) <= CAP
+
+
+def last_segment(folder):
+    return segment_path(folder, list_segments(folder)[-1])
+
+
+def test_a_restart_at_any_point_comes_back_to_the_same_figures(tmp_path, capsys):
+    rng, steady, rig = random.Random(1), Rig(), Rig(tmp_path)
+    for start in range(0, 600, 20):
+        asset = f"pump-{rng.randrange(4)}"
+        records = [
+            *frames(start, 20, [start + rng.randrange(20)], asset=asset),
+            fault(start, start + 9, asset=asset, id=rng.randrange(9)),
+            {"type": "heartbeat", "t": T0 + start, "model": "plc", "asset": asset},
+            {"type": "frame", "t": 4_000_000_000, "score": 1, "asset": asset},
+            b"\xc1",
+        ]
+        steady.send(*records)
+        rig.send(*records)
+        if rng.random() < 0.3:
+            rig.sidecar.checkpoint()
+        if rng.random() < 0.5:
+            rig = Rig(tmp_path)
+        assert rig.summary() == steady.summary()
+    assert steady.summary()["input"]["rejected"] == {"future": 30, "undecodable": 30}
+    assert replayed(capsys, tmp_path)[0] == steady.summary()
+    assert rig.health().last_label is not None
+
+
+def test_a_write_torn_at_any_byte_costs_only_its_own_entry(tmp_path):
+    rig = Rig(tmp_path / "whole")
+    rig.send(*frames(0, 10))
+    whole = last_segment(tmp_path / "whole").stat().st_size
+    rig.send(*frames(10, 2))
+    data = last_segment(tmp_path / "whole").read_bytes()
+    for cut in range(whole, len(data), 3):
+        folder = shutil.copytree(tmp_path / "whole", tmp_path / str(cut))
+        # Some file systems leave zeros where the data never landed.
+        last_segment(folder).write_bytes(data[:cut] + bytes(cut % 2 * 200))
+        if last_segment(folder).read_bytes().startswith(data):
+            continue
+        Rig(folder).send(*frames(20, 5))
+        (folder / CHECKPOINT).unlink()
+        again = Rig(folder)
+        assert (again.summary()["input"]["frames"], again.health().notes) == (15, ())
+
+
+def test_damage_inside_the_journal_is_stepped_over_and_told(tmp_path, capsys):
+    rig = Rig(tmp_path)
+    for start in (0, 10, 20):
+        rig.send(*frames(start, 10))
+    data = bytearray(last_segment(tmp_path).read_bytes())
+    data[list(read_blocks(bytes(data)))[-2].end - 9] ^= 1
+    last_segment(tmp_path).write_bytes(data)
+    summary, said = replayed(capsys, tmp_path)
+    assert summary["input"]["frames"] == 20
+    assert "1 of the journal's entries are damaged" in said
+    for _ in range(2):  # and it is not forgotten
+        (note,) = Rig(tmp_path).health().notes
+        assert "1 of the journal's entries are damaged" in note
+
+
+def test_a_damaged_checkpoint_is_made_again_from_the_journal(tmp_path):
+    rig = Rig(tmp_path)
+    rig.send(*frames(0, 50, [11]), fault(10, 20))
+    rig.sidecar.checkpoint()
+    (tmp_path / CHECKPOINT).write_bytes((tmp_path / CHECKPOINT).read_bytes()[:-1])
+    again = Rig(tmp_path)
+    assert again.recovery.why_redone == "the checkpoint is damaged"
+    assert (again.summary(), again.health().notes) == (rig.summary(), ())
+
+
+def test_a_restart_reads_the_tail_and_not_the_length(tmp_path, monkeypatch):
+    monkeypatch.setattr(store, "_TAIL_ENTRIES", 50)
+    rig = Rig(tmp_path)
+    for at in range(520):
+        rig.send(*frames(at, 1))
+    again = Rig(tmp_path)
+    assert 0 < again.entries_read < 50
+    assert again.summary()["input"]["frames"] == 520
+
+
+def test_under_the_cap_frames_go_and_labels_stay(tmp_path, capsys):
+    rig = Rig(tmp_path, cap=CAP)
+    overfill(rig)
+    assert events(rig.summary()) == (200, 0, 200)
+    assert rig.health().journal_bytes == folder_size(tmp_path)
+    assert Rig(tmp_path, cap=CAP).summary() == rig.summary()
+    summary, said = replayed(capsys, tmp_path)
+    assert "start is gone" in said
+    assert summary["input"]["records"]["fault"] == 200
+    kept = summary["input"]["frames"] // 1000
+    assert 40 < kept < 65
+    assert events(summary) == (kept, 0, kept)
+    assert summary["models"]["default"]["events"]["unwatched"] == 200 - kept
+
+
+def test_a_model_of_alarms_alone_is_not_blamed_for_the_start_that_is_gone(tmp_path, capsys):
+    rig = Rig(tmp_path, cap=CAP)
+    for start in range(0, 200_000, 1000):
+        alarm = {"type": "alarm", "asset": "fan", "model": "plc", "t": T0 + start + 11}
+        rig.send(run_of(start, 1000), alarm, fault(start + 10, start + 20, asset="fan"))
+    counts = replayed(capsys, tmp_path)[0]["models"]["plc"]["events"]
+    assert (counts["fn"], counts["fp"], counts["tp"] + counts["excluded"]) == (0, 0, 200)
+    assert 40 < counts["tp"] < 65
+
+
+def test_a_reader_that_is_overtaken_by_pruning_misses_no_label(tmp_path):
+    rig, notes = Rig(tmp_path, cap=CAP), []
+    overfill(rig, 40)
+    records = read_state(tmp_path, Settings(), notes=notes)
+    faults = [next(records)]
+    for start in range(40_000, 120_000, 1000):
+        rig.send(run_of(start, 1000))
+    faults += [record for record in records if hasattr(record, "cls")]
+    assert len(faults) == 40
+    assert ["start is gone" in note for note in notes] == [True]
+
+
+def test_changed_settings_evaluate_the_journal_again(tmp_path):
+    records = [*frames(0, 100, [11, 12, 50]), fault(10, 20)]
+    Rig(tmp_path).send(*records)
+    assert events(Rig(tmp_path).summary()) == (1, 0, 1)
+    stricter = Rig(tmp_path, {"confirm": {"frames": 2}})
+    assert (events(stricter.summary()), stricter.health().notes) == ((1, 0, 0), ())
+    dearer = Rig(tmp_path, {"confirm": {"frames": 2}, "cost": {"miss": 9}})
+    assert (dearer.entries_read, events(dearer.summary())) == (0, (1, 0, 0))
+
+
+def test_a_raised_max_future_lets_in_what_was_refused(tmp_path):
+    Rig(tmp_path).send({"type": "frame", "t": 4_000_000_000, "score": 0})
+    assert Rig(tmp_path).summary()["input"]["rejected"] == {"future": 1}
+    assert Rig(tmp_path, {"live": {"max_future": "36500d"}}).summary()["input"]["frames"] == 1
+
+
+def test_what_cannot_be_redone_is_said_and_going_back_restores_it(tmp_path):
+    rig = Rig(tmp_path, cap=CAP)
+    overfill(rig)
+    changed = Rig(tmp_path, {"confirm": {"threshold": 0.7}}, cap=CAP)
+    (note,) = changed.health().notes
+    assert note.startswith("the settings changed, and not all could be redone: the journal's start")
+    assert 0 < events(changed.summary())[0] < 100
+    changed.send(run_of(200_000, 1000, [200_500]))
+    back = Rig(tmp_path, cap=CAP)
+    assert (events(back.summary()), back.health().notes) == ((200, 0, 201), ())
+    longer = Rig(tmp_path, {"live": {"horizon": "90d"}}, cap=CAP)
+    assert events(longer.summary()) == (200, 0, 201)
+    assert "horizon changed" in longer.health().notes[0]
+
+
+def test_unacknowledged_records_are_synced_within_a_second(tmp_path, monkeypatch):
+    rig, now, synced = Rig(tmp_path), [5000.0], []
+    monkeypatch.setattr(store.time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(store, "_TAIL_SECONDS", 10**9)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: synced.append(now[0]))
+    for at in range(8):
+        rig.send(*frames(at, 1))
+        now[0] += 0.25
+    assert synced == [5000.5, 5001.25]
+
+
+@pytest.mark.parametrize("call", ["pwrite", "fsync"])
+def test_on_a_full_disk_nothing_is_acknowledged_and_nothing_doubled(tmp_path, monkeypatch, call):
+    def full(*arguments):
+        if call == "pwrite":  # some of it lands
+            real(arguments[0], arguments[1][:30], arguments[2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    rig, real = Rig(tmp_path), getattr(os, call)
+    first, second = (1, 1, frames(0, 10)), (2, 1, frames(10, 10))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, call, full)
+        for reply in rig.send_acked(first) + rig.send_acked(first, second):
+            assert "No space left" in reply["error"]
+        rig.send(*frames(0, 5, asset="other"))
+        assert (rig.health().disk_full, rig.health().ready) == (True, False)
+        assert rig.summary()["input"]["frames"] == 15
+    assert rig.sidecar.sync()
+    assert [reply.get("error") for reply in rig.send_acked(first, second)] == [None, None]
+    assert rig.health().ready
+    assert rig.summary()["input"]["frames"] == 25
+    assert Rig(tmp_path).summary() == rig.summary()
+
+
+def test_a_disk_that_stays_full_costs_bounded_memory_and_no_label(tmp_path, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(store, "BACKLOG", 100_000)
+    rig = Rig(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "pwrite", full)
+        overfill(rig, 50)
+        assert rig.sidecar.store.journal.unsynced_bytes < 130_000
+    assert rig.sidecar.sync()
+    rig.sidecar.tend_store()
+    assert events(Rig(tmp_path).summary()) == (50, 0, 50)
+    summary, said = replayed(capsys, tmp_path)
+    assert summary["input"]["records"]["fault"] == 50
+    assert "while it could not be written" in said
+    assert not (tmp_path / LABELS).exists()
+
+
+def test_a_newer_format_is_refused_and_left_alone(tmp_path):
+    (tmp_path / MARKER).write_text("format 2\n")
+    with pytest.raises(StreamevalError, match="is in format 2"):
+        Rig(tmp_path)
+    with pytest.raises(StreamevalError, match="is in format 2"):
+        list(read_state(tmp_path, Settings()))
+    assert os.listdir(tmp_path) == [MARKER]
