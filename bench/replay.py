@@ -8,14 +8,14 @@ import io
 import json
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from bench.harness import Ratio, alternate, check, timed
+from bench.harness import Figure, Ratio, alternate, check, timed
 from bench.traces import ROWS_PER_CYCLE, Fleet
 from streameval.cli import build_app
 
@@ -32,7 +32,10 @@ def stream(path: Path, fleet: Fleet) -> None:
 
 def replay(path: Path, fleet: Fleet, jobs: int = 1) -> None:
     faults = path.with_name(f"faults-{fleet.rows}.csv")
-    with contextlib.redirect_stdout(io.StringIO()) as output:
+    with (
+        contextlib.redirect_stdout(io.StringIO()) as output,
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
         build_app()(["replay", str(path), "--faults", str(faults), "--json", f"--jobs={jobs}"])
     fleet.check(json.loads(output.getvalue()))
 
@@ -47,19 +50,35 @@ def one_arrow_thread() -> Iterator[None]:
         pa.set_cpu_count(threads)
 
 
-def measure(name: str, path: Path, fleet: Fleet) -> Iterator[Ratio]:
+def on_one_core(work: Callable[[], None]) -> None:
+    """Threads that `work` starts inherit the limit."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        work()
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
+def measure(name: str, path: Path, fleet: Fleet) -> Iterator[Ratio | Figure]:
     def rates(*seconds: float) -> str:
         return " against ".join(f"{fleet.rows / s / 1e6:.1f}" for s in seconds) + " M rows/s"
 
     ours, theirs = alternate(timed(lambda: replay(path, fleet)), timed(lambda: stream(path, fleet)))
     work = f"replay of {name}, {fleet.rows / 1e6:g} M rows"
     yield Ratio(work, "pyarrow streaming the file", theirs / ours, 0.5, 0.8, rates(ours, theirs))
+    one_job, two_jobs = (lambda: replay(path, fleet)), (lambda: replay(path, fleet, 2))
+    runs = [two_jobs, one_job]
+    # One job already reads on one core while it evaluates on another, where there is another.
+    runs += [lambda: on_one_core(one_job)] if hasattr(os, "sched_setaffinity") else []
     with one_arrow_thread():
-        two, one = alternate(*(timed(lambda n=n: replay(path, fleet, n)) for n in (2, 1)))
+        two, one, *pinned = alternate(*map(timed, runs))
     yield Ratio(f"--jobs 2, one {name} file", "--jobs 1", one / two, 1.5, 1.9, rates(two, one))
+    for seconds in pinned:
+        yield Figure(f"--jobs 2 against --jobs 1 held to one core, {name}", seconds / two, "x")
 
 
-def run() -> Iterator[Ratio]:
+def run() -> Iterator[Ratio | Figure]:
     small, fleet = Fleet(ROWS_PER_CYCLE), Fleet(ROWS)
     for name in ("Parquet", "CSV"):
         with tempfile.TemporaryDirectory() as temporary:

@@ -41,7 +41,7 @@ def print_table(answer: Answer, question: Question) -> None:
 def print_notes(answer: Answer) -> None:
     console = Console(stderr=True)
     lines = [("note:", "dim", note) for note in answer.notes]
-    lines += [("warning:", "yellow", str(warning)) for warning in answer.evaluation.warnings()]
+    lines += [("warning:", "yellow", text) for text in _gathered(answer.evaluation.warnings())]
     if not console.is_terminal:  # a line each, for logs and grep
         console.file.writelines(f"{kind} {printable(text)}\n" for kind, _, text in lines)
     elif lines:
@@ -51,6 +51,19 @@ def print_notes(answer: Answer) -> None:
         for kind, style, text in lines:
             table.add_row(Text(kind, style), Text(printable(text)))
         console.print("", table)
+
+
+def _gathered(warnings: Iterable[Notice]) -> list[str]:
+    """What is true of several models in the same words is said once."""
+    alike = defaultdict[str, list[Notice]](list)
+    for warning in warnings:
+        alike[warning.text].append(warning)
+    return [
+        f"Models {', '.join(str(each.model) for each in group)}: {text}"
+        if group[1:]
+        else str(group[0])
+        for text, group in alike.items()
+    ]
 
 
 def _counted(counts: InputCounts) -> str:

@@ -83,11 +83,11 @@ def _section(
     models: Mapping[str, Block],
     cells: Callable[[Block], Mapping[str, str | Text]],
 ) -> RenderableType:
-    table = _table(models)
-    for number, (name, block) in enumerate(_rows(models)):
-        row = cells(block)
-        for heading in () if number else row:
-            table.add_column(heading, justify="right", overflow="fold", ratio=1)
+    table, rows = _table(models), [(name, cells(block)) for name, block in _rows(models)]
+    for heading in rows[0][1]:
+        least = max(map(len, [*heading.split("\n"), *(row[heading] for _, row in rows)]))
+        table.add_column(heading, justify="right", overflow="fold", ratio=1, width=least)
+    for name, row in rows:
         table.add_row(name, *row.values())
     return _titled(title, remark, table)
 
@@ -172,7 +172,7 @@ def _percent(value: float | None) -> str:
         return "<0.001%"
     if value >= 0.99995:
         return ">99.99%"
-    return f"{value:.{3 if value < 0.001 else 2 if value < 0.1 or value > 0.99 else 1}%}"
+    return f"{value:.{3 if value < 0.001 else 2 if value < 0.1 or value > 0.999 else 1}%}"
 
 
 def _score(value: float | None) -> str:

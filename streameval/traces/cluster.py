@@ -25,7 +25,7 @@ from streameval.traces.notes import ReadNotes
 from streameval.traces.progress import progress_bar
 from streameval.traces.trace import split_all
 
-TASK_BYTES = 32 << 20  # of files, read by one task
+TASK_BYTES = 128 << 20  # of text, read by one task; its rows are held in memory
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
 
@@ -104,8 +104,10 @@ def _plan(
     for source in sources:
         if source.is_state:
             raise StreamevalError(f"{source.name}: replay a state folder without --scheduler")
-    size = min(task_bytes, sum(source.size for source in sources) // threads + 1)
-    return sources, list(_grouped(split_all(sources, task_bytes), size))
+    share = sum(source.size for source in sources) // threads + 1
+    parts = split_all(sources, min(task_bytes, max(share, task_bytes // 16)))
+    # Small files are read together. They may be packed, hence the lower limit.
+    return sources, list(_grouped(parts, min(share, task_bytes // 8)))
 
 
 def _grouped(parts: list[Source], size: int) -> Iterator[list[Source]]:

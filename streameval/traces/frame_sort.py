@@ -15,7 +15,7 @@ from streameval.traces.batches import columns, take
 
 IN_MEMORY = 1_000_000  # rows
 BATCH = 65_536
-_SORT_MEMORY = "100MB"
+_SORT_MEMORY = "80MB"
 _NO_LABEL = -1
 _ABSENT = {"received": np.int64(NO_TIME), "emitted": np.int64(NO_TIME), "label": np.int8(_NO_LABEL)}
 
@@ -145,7 +145,9 @@ class FrameSorter:
 
 def _sort_files(folder: Path, names: set[str]) -> Path:
     import duckdb
+    import pyarrow as pa
 
+    pa.default_memory_pool().release_unused()  # what the reading used is of no use to DuckDB
     files, target = sorted(folder.glob("rows-*.parquet")), folder / "sorted.parquet"
     config: dict[str, Any] = {
         "memory_limit": _SORT_MEMORY,

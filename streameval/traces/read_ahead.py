@@ -23,7 +23,7 @@ _Spooled = tuple[ReadNotes, list[list[Record]], Path | None]
 
 _CHUNK = 60_000  # rows handed over at once
 _CHUNKS_AHEAD = 4
-_HELD_ROWS = 2_000_000  # of one part; the rest waits on disk
+_HELD_ROWS = 2_500_000  # of one part; the rest waits on disk
 _WORTH_PROCESSES = 8 << 20  # bytes of input
 
 

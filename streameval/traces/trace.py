@@ -10,10 +10,11 @@ from streameval.settings import Settings
 from streameval.traces.inputs import Source
 from streameval.traces.notes import ReadNotes
 from streameval.traces.progress import progress_bar
-from streameval.traces.read import read, split
+from streameval.traces.read import format_of, read, split
 from streameval.traces.read_ahead import in_parallel, on_a_thread
 
-PART_BYTES = 16 << 20
+PART_BYTES = 48 << 20  # of text: about a million rows
+_PARQUET_PACKS = 12  # times tighter than text
 
 
 class Trace:
@@ -27,21 +28,30 @@ class Trace:
     def records(self) -> Generator[Record, None, None]:
         """In the order of the sources, and of the rows in each."""
         notes = self.notes = ReadNotes()
-        parts = self.sources if self._jobs == 1 else split_all(self.sources, PART_BYTES)
-        if self._jobs > 1 and len(parts) > 1:
+        parts = self.sources if self._jobs == 1 else self._parts()
+        size, shown = sum(source.size for source in self.sources), 0
+        if self._jobs > 1 and max((part.size for part in parts), default=0) < 0.9 * size:
             records = in_parallel(parts, self._read, notes, self._jobs)
         else:
             records = on_a_thread(r for source in self.sources for r in self._read(source, notes))
-        size, shown = sum(source.size for source in self.sources), 0
         with closing(records), progress_bar("Reading", size, self._progress) as show:
             for record in records:
                 yield record
                 if notes.bytes_read != shown:
                     show(shown := notes.bytes_read)
 
+    def _parts(self) -> list[Source]:
+        share = sum(source.size for source in self.sources) // (2 * self._jobs)
+        return split_all(self.sources, min(PART_BYTES, max(share, PART_BYTES // 16)))
+
 
 def split_all(sources: list[Source], size: int) -> list[Source]:
-    return [part for source in sources for part in split(source, size)]
+    """Parts with about as many rows as `size` bytes of text hold, where a file can be cut."""
+    parts, packed = [], size // _PARQUET_PACKS
+    for source in sources:
+        is_packed = source.size > packed and format_of(source) == "parquet"
+        parts += split(source, packed if is_packed else size)
+    return parts
 
 
 def _read_source(settings: Settings, source: Source, notes: ReadNotes) -> Iterator[Record]:

@@ -50,7 +50,7 @@ def started(tmp_path_factory):
 @pytest.fixture
 def dask(started, monkeypatch):
     monkeypatch.setattr("distributed.utils._get_ip", lambda *_, **__: "127.0.0.1")
-    monkeypatch.setattr(cluster, "TASK_BYTES", 20_000)
+    monkeypatch.setattr(cluster, "TASK_BYTES", 50_000)
     monkeypatch.setattr(cluster, "CONNECT_SECONDS", 90)
     started.fill()
     return started

@@ -12,7 +12,7 @@ from streameval.settings import Settings
 from streameval.times import NO_TIME, SECOND
 from streameval.traces import feeding, frame_sort, read_ahead, trace
 from streameval.traces.frame_sort import FrameSorter
-from streameval.traces.inputs import Inputs
+from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.ordering import in_time_order
 from streameval.traces.replay import frame_batches
 from tests import naive
@@ -122,12 +122,20 @@ def test_in_time_order_merges_all_records(tmp_path, sorting, scratch):
     assert sum(len(batch.t) for batch in frame_batches(inputs, Settings())) == len(fleet.frames())
 
 
-@pytest.mark.parametrize(("suffix", "files"), [(".csv", 1), (".parquet", 1), (".jsonl", 7)])
 @pytest.mark.parametrize("order", [list, fleet.shuffled])
-def test_jobs(tmp_path, monkeypatch, scratch, expected, suffix, files, order):
-    monkeypatch.setattr(trace, "PART_BYTES", 4000)
-    arguments = fleet.arguments(tmp_path, order(fleet.frames()), suffix, files)
-    assert replay(*arguments, "--jobs", 3) == expected
+def test_jobs_on_many_files(tmp_path, scratch, expected, order):
+    assert (
+        replay(*fleet.arguments(tmp_path, order(fleet.frames()), files=7), "--jobs", 3) == expected
+    )
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".jsonl"])
+def test_jobs_on_one_file(tmp_path, monkeypatch, scratch, expected, suffix):
+    monkeypatch.setattr(trace, "PART_BYTES", 20_000)
+    rows = [row | {"remark": "x" * 50} for row in fleet.frames()]  # a short text file stays whole
+    frames, rest, *flags = fleet.arguments(tmp_path, rows, suffix)
+    assert len(trace.split_all(find_sources(Inputs((str(frames),)), Settings()), 20_000)) > 1
+    assert replay(rest, frames, *flags, "--jobs", 3) == expected
 
 
 def test_jobs_as_processes(tmp_path, monkeypatch, scratch, expected):
@@ -148,13 +156,15 @@ def test_a_part_too_large_to_hold_waits_on_disk(tmp_path, monkeypatch, scratch, 
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_bad_row_is_named_and_counted_once(tmp_path, monkeypatch, scratch, jobs):
-    monkeypatch.setattr(trace, "PART_BYTES", 4000)
-    path = fleet.write(tmp_path / "frames.csv", fleet.frames()[::-1])
+    monkeypatch.setattr(trace, "PART_BYTES", 20_000)
+    path = fleet.write(
+        tmp_path / "frames.csv", [row | {"remark": "x" * 50} for row in fleet.frames()[::-1]]
+    )
     lines = path.read_text().splitlines()
-    lines[3000] = "pump-0,cnn,1760000001,broken"
+    lines[4000] = "pump-0,cnn,1760000001,broken,x"
     path.write_text("\n".join(lines))
 
-    assert "3001" in refusal("replay", path, "--jobs", jobs)
+    assert "4001" in refusal("replay", path, "--jobs", jobs)
     assert not [t for t in threading.enumerate() if t.name.startswith("streameval-read")]
     result = command("replay", path, "--jobs", jobs, "--skip-bad-rows")
     assert result.err.count("broken") == 1

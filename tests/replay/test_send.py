@@ -2,9 +2,11 @@
 
 import contextlib
 import json
+import signal
 import socket
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import msgpack
 import pytest
@@ -87,6 +89,20 @@ def test_records_that_the_sidecar_refuses_are_an_error(tmp_path):
     with serve() as sidecar:
         assert "refused 2" in refusal("send", path, "--to", sidecar.acked)
         assert command("send", path, "--to", sidecar.acked, "--now").status == 0
+
+
+def test_sending_outlasts_a_killed_sidecar(tmp_path):
+    path = fleet.write(tmp_path / "t.csv", [{"t": t, "score": t % 7 == 0} for t in range(300)])
+    flags, settings = ("--state", tmp_path / "state"), '[live]\nidle = "off"'
+    with ThreadPoolExecutor() as pool:
+        with serve(*flags, settings=settings) as first:
+            to = ("--to", first.acked, "--speed", 100, "--timeout", 90)
+            sending = pool.submit(command, "send", path, *to)
+            first.wait_frames(1)
+            first.stop(signal.SIGKILL)
+        with serve(*flags, "--bind-acked", first.acked, settings=settings) as second:
+            assert sending.result().status == 0
+            assert second.summary() == replay(path)
 
 
 def test_speed_paces_and_now_never_runs_ahead_of_the_clock(tmp_path):
