@@ -293,7 +293,7 @@ class Judgement:
         self.rows = read(records, settings)
         self.input = Counter()
         self.frames = self.accepted(grouped(self.rows["frame"], lambda r: r.stream), self.input)
-        heartbeats = self.accepted(grouped(self.rows["heartbeat"], lambda r: r.stream), Counter())
+        heartbeats = self.accepted(grouped(self.rows["heartbeat"], lambda r: r.stream), self.input)
         self.alarms = self.accepted_alarms(
             self.frames | {(*k, 0): v for k, v in heartbeats.items()}
         )
@@ -317,7 +317,7 @@ class Judgement:
             distinct = without_duplicates(rows, self.confirm(stream))
             kept = result[stream] = without_strays(distinct, self.confirm(stream))
             if stream[1] not in self.settings.get("shadows", {}):
-                counts["frames"] += len(kept)
+                counts[rows[0].type] += len(kept)
                 counts["duplicates"] += len(rows) - len(distinct)
                 counts["strays"] += len(distinct) - len(kept)
         return result
@@ -329,6 +329,8 @@ class Judgement:
             return rows and all(abs(row.t - alarm.t) > max_jump for row in rows)
 
         alarms = standing(self.rows["alarm"], lambda row: (row.stream, row.id or row.t))
+        shadows = self.settings.get("shadows", {})
+        self.input["strays"] += sum(1 for a in alarms if stray(a) and a.model not in shadows)
         return grouped((alarm for alarm in alarms if not stray(alarm)), lambda row: row.stream)
 
     def list_models(self, running):
@@ -505,15 +507,15 @@ class Judgement:
         result = defaultdict(lambda: (Counter(), []))
         for name in self.assets if assets is None else assets:
             asset = self.assets[name]
-            since = -inf if window is None else asset.cutoff - window
+            since = -inf if window is None else min(asset.cutoff, between[1]) - window
             for row in asset.verdicts:
                 fault, falls_at = row.fault, inf
                 if row.verdict == "detected":
                     falls_at = max(row.alarm.raised, fault.onset)
                 elif row.verdict in MISSED:
                     falls_at = fault.window[1]
+                counts, samples = result[row.model, fault.cls]  # listed in every window
                 if falls_at >= since and holds([between], fault.onset):
-                    counts, samples = result[row.model, fault.cls]
                     counts[row.verdict] += 1
                     if row.verdict == "detected":
                         samples.append(delay_and_lead(fault, row.alarm))

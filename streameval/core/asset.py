@@ -73,13 +73,16 @@ class Asset:
         times = (clock, clock if settled else FOREVER, self.mark, self.cutoff(settled=settled))
         return (self.number, *times, settled)
 
-    def refresh(self, roster: Roster) -> None:
-        """Follow what changed. `signals.refresh` has run, and `roster` takes it into account."""
+    def refresh(self, roster: Roster) -> bool:
+        """Follow what changed. `signals.refresh` has run, and `roster` takes it into account.
+
+        Returns whether the change reaches into frozen time, whose totals cannot follow it.
+        """
         heard = bool(self.roster)
         if self.context.live and not heard and self.name not in self.context.settings.live.assets:
             self.judged = False
             self._keep_streams({})
-            return
+            return False
         labels_changed = self.labels_changed
         if labels_changed:
             self._merge_labels()
@@ -90,11 +93,15 @@ class Asset:
             self._keep_streams(tracks)
         if labels_changed or streams_changed or roster is not self._roster:
             self._find_unmet(roster)
+        clock = self.clock
         self._set_clock(tracks)
-        for key, track in tracks.items():
-            self._update_stream(key, track)
+        outdated = [self._update_stream(key, track) for key, track in tracks.items()]
         for _, track in self.signals.tracks():
             track.changed_from = FOREVER
+        if self.clock < clock:
+            cutoff = self.cutoff(settled=True)
+            outdated += [cutoff < stream.frozen_before for stream in self.streams.values()]
+        return any(outdated)
 
     def _merge_labels(self) -> None:
         context, self.labels_changed = self.context, False
@@ -187,7 +194,7 @@ class Asset:
             known = self._record_clocks[key] = (records, len(retires), clock_of(records, retires))
         return known[2]
 
-    def _update_stream(self, key: Key, track: Track | None) -> None:
+    def _update_stream(self, key: Key, track: Track | None) -> bool:
         stream, records = self.streams[key], self._records(key)
         retires = self.signals.retires.get(key[0], [])
         stream.has_frames = track is not None and track is self.signals.frames.get(key)
@@ -198,7 +205,7 @@ class Asset:
         if len(records) or retires:
             alarms = self._merged_alarms(key, alarms, records, retires)
         off_duty = self._off_duty(track, records, retires) if retires else NO_SPANS
-        stream.update(track, start, alarms, off_duty)
+        return stream.update(track, start, alarms, off_duty)
 
     def _merged_alarms(self, key: Key, confirmed: Ints, records: Ints, retires: list[int]) -> Ints:
         known = None if len(confirmed) else self._merged.get(key)

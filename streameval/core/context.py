@@ -1,12 +1,16 @@
 """What all the assets of one engine share."""
 
+from collections.abc import Iterator, Mapping
+from typing import Any
+
 import numpy as np
 
 from streameval.core.bank import FrameBank
 from streameval.core.matching import KINDS
 from streameval.core.revisions import Revisions
 from streameval.records import Exclusion, Fault, Ints
-from streameval.settings import Settings
+from streameval.settings import Confirm, Settings
+from streameval.times import parse_duration
 
 
 class Numbering:
@@ -32,10 +36,22 @@ class Labels:
         self.mark: int | None = None
 
 
+def _least_max_jump(settings: Settings) -> int:
+    def given(table: Mapping[str, Any]) -> Iterator[int]:
+        for key, value in table.items():
+            if isinstance(value, Mapping):
+                yield from given(value)
+            elif key == "max_jump":
+                yield parse_duration(value)
+
+    tables = {name: settings.raw.get(name, {}) for name in ("confirm", "models", "shadows")}
+    return min([Confirm().max_jump, *given(tables)])
+
+
 class Context:
     def __init__(self, settings: Settings, *, live: bool) -> None:
         self.settings, self.live = settings, live
-        self.bank = FrameBank(settings.live.lateness)
+        self.bank = FrameBank(settings.live.lateness, _least_max_jump(settings))
         self.models, self.classes, self.assets = Numbering(), Numbering(), Numbering()
         self.every_asset = Labels()
         self.changes: dict[str, Ints] = {}  # by model: verdicts given and withdrawn

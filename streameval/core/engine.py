@@ -240,7 +240,7 @@ class Engine:
         assert self._roster is not None
         was_judged = [asset.judged for asset in changed]
         for asset in changed:
-            asset.refresh(self._roster)
+            intake.past_horizon += asset.refresh(self._roster)
         if was_judged != [asset.judged for asset in changed]:
             self._judged = [asset for _, asset in sorted(intake.assets.items()) if asset.judged]
         return self._roster

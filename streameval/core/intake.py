@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from streameval.core import horizon
 from streameval.core.asset import Asset
 from streameval.core.context import Context, Labels
-from streameval.core.revisions import Revisions, SpanRecord, identity
+from streameval.core.revisions import Revisions, SpanRecord, identity, start_of
 from streameval.core.staging import as_columns
 from streameval.errors import RecordError
 from streameval.records import (
@@ -116,7 +116,8 @@ class Intake:
         records = asset.signals.alarm_records(sender, cls)
         unknown = identity(record) not in records.revisions.latest
         if record.retracted and unknown and records.has_folded:
-            self.past_horizon += 1  # it may be meant for one that is frozen
+            # It may be meant for one that is frozen.
+            self.past_horizon += record.id is not None or horizon.too_old(asset, start_of(record))
         if self._past_horizon(asset, records.revisions, record):
             return
         for model in self.context.with_shadows(sender):

@@ -79,9 +79,10 @@ class Judgement:
         if selection.window is not None and selection.end >= FOREVER:
             conditions.append(columns[m.AGE] <= selection.window)
         elif selection.window is not None:
-            ages = np.zeros(len(self.context.assets.names), np.int64)
-            ages[self._numbers] = self._cutoffs - self.ranges[:, at, 0]
-            conditions.append(columns[m.AGE] <= ages[columns[m.OF_ASSET]])
+            # The window reaches back from the end of the span, if that is before the cutoff.
+            beyond = np.zeros(len(self.context.assets.names), np.int64)
+            beyond[self._numbers] = np.maximum(0, self._cutoffs - clamp(selection.end))
+            conditions.append(columns[m.AGE] - beyond[columns[m.OF_ASSET]] <= selection.window)
         return np.logical_and.reduce(conditions) if conditions else slice(None)
 
     @cached_property

@@ -10,6 +10,7 @@ from streameval.records import ANY, StreamKey
 from streameval.times import NO_TIME
 
 Key = tuple[str, str]  # (model, class)
+_OTHERS = ""  # every class without a track of its own; no record can have this name
 
 
 class Signals:
@@ -17,7 +18,7 @@ class Signals:
 
     Whether a heartbeat of class `any` stands for another class may be learned long after it is
     forgotten. So a class with heartbeats or settings of its own has a second track, `mixed`,
-    that also gets those of class `any`.
+    that also gets those of class `any`. So have all others together, if `any` has its own settings.
     """
 
     def __init__(self, asset: str, context: Context) -> None:
@@ -57,12 +58,18 @@ class Signals:
     def _new_heartbeats(self, model: str, cls: str, *, counted: bool) -> None:
         self.heartbeats[model, cls] = self._new_feed(model, cls, counted=counted)
         for each in self.context.settings.narrowed_classes(model) if cls == ANY else [cls]:
-            if each == ANY or (model, each) in self.mixed:
+            key = model, _OTHERS if each == ANY else each
+            if key in self.mixed:
                 continue
             if cls != ANY and (model, ANY) in self.heartbeats:
-                self.mixed[model, each] = self.context.bank.fork(self.heartbeats[model, ANY])
+                self.mixed[key] = self.context.bank.fork(self._standing_for(model, cls))
             else:
-                self.mixed[model, each] = self._new_feed(model, each, counted=False)
+                self.mixed[key] = self._new_feed(*key, counted=False)
+
+    def _standing_for(self, model: str, cls: str) -> Track:
+        """The track on which a model's heartbeats of class `any` cover `cls`."""
+        mixed = self.mixed.get((model, cls)) or self.mixed.get((model, _OTHERS))
+        return self.heartbeats[model, ANY] if cls == ANY or mixed is None else mixed
 
     def _new_feed(self, model: str, cls: str, *, counted: bool) -> Track:
         confirm = self.context.settings.confirm(StreamKey(self.asset, model, cls))
@@ -114,10 +121,10 @@ class Signals:
         frames = {key: track for key, track in self.frames.items() if track.started}
         heartbeats = {key: track for key, track in self.heartbeats.items() if track.started}
         streams.update((key, track) for key, track in heartbeats.items() if key[1] != ANY)
-        for (model, cls), track in heartbeats.items():
+        for model, cls in heartbeats:
             if cls == ANY and all(other != model for other, _ in frames):
                 for each in roster[model].alarm_classes or {ANY}:
-                    streams[model, each] = self.mixed.get((model, each), track)
+                    streams[model, each] = self._standing_for(model, each)
         return streams | frames
 
 

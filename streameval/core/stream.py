@@ -53,8 +53,14 @@ class Stream:
     def alarms_raised(self) -> int:
         return self.folded_alarms + len(self.alarms)
 
-    def update(self, track: Track | None, start: int, alarms: Ints, off_duty: Ints) -> None:
-        """`alarms` is the track's own table, or one that the caller never changes."""
+    def update(self, track: Track | None, start: int, alarms: Ints, off_duty: Ints) -> bool:
+        """`alarms` is the track's own table, or one that the caller never changes.
+
+        Returns whether this changes frozen time, in a way that its totals cannot follow.
+        """
+        outdated = False
+        if (track, start) != (self.track, self.start) and self.frozen_before > NEVER:
+            outdated = not self._revise_frozen(track, start)
         own_alarms = track is not None and alarms is track.alarms
         same_duty = off_duty is self.off_duty or np.array_equal(off_duty, self.off_duty)
         changed = []
@@ -75,6 +81,28 @@ class Stream:
         if track is not None and self.has_frames:
             self.state[m.TIME_TO_CONFIRM] = min(FOREVER, track.confirm.frames * track.period)
         self._invalidate(changed)
+        return outdated
+
+    def _revise_frozen(self, track: Track | None, start: int) -> bool:
+        """Whether the frozen totals are, or could be made, right for this track and start."""
+        frozen = self.frozen_before
+        if track is None and self.track is None:
+            # Its asset begins at another time, as when a lone first frame proves to be a stray.
+            # The time between is covered and has no alarms, so nothing of it was forgotten.
+            first, last = min(start, self.start), min(max(start, self.start), frozen)
+            sums = self._quiet_sums(first, last)
+            self.blocks[0, : m.SUMS] += sums if start < self.start else -sums
+            return not len(self.alarms) or self.alarms.item(0, 0) >= last
+        if track is None or start != self.start or (track.alarms[:, 0] < frozen).any():
+            return False
+        old, new = (np.minimum(c[c[:, 0] < frozen], frozen) for c in (self.cover, track.cover))
+        return np.array_equal(old, new)
+
+    def _quiet_sums(self, start: int, end: int) -> Ints:
+        """The sums of a span that is all covered, and has no alarms."""
+        quiet = Stream(self.model, self.cls, 0, 1, self.targets, self.changes)
+        quiet.update(None, start, NO_ALARMS, self.off_duty)
+        return quiet._sums_before(end, np.array([0, end, FOREVER, FOREVER, end, 0], np.int64))
 
     def retarget(self, targets: Targets) -> None:
         """Move to the next version of its targets, keeping the evidence of unchanged faults."""
@@ -133,10 +161,13 @@ class Stream:
 
     def freeze(self, before: int, view: Ints) -> None:
         """Sum up the time before `before` for good, so that its intervals can be dropped."""
-        sums = np.zeros((1, m.SUMS), np.int64)
+        self.set_frozen(before, self._sums_before(before, view))
+
+    def _sums_before(self, before: int, view: Ints) -> Ints:
+        sums = np.zeros(m.SUMS, np.int64)
         judged = np.empty((len(self.evidence), m.JUDGED_WIDTH), np.int64)
-        self.judge(view, rows_of([(NEVER, before)], 2), sums, judged)
-        self.set_frozen(before, sums[0])
+        self.judge(view, rows_of([(NEVER, before)], 2), sums.reshape(1, -1), judged)
+        return sums
 
     def set_frozen(self, before: int, sums: Ints) -> None:
         later = self.blocks[self.blocks[:, m.BLOCK_START] > before]
