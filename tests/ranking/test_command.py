@@ -131,7 +131,7 @@ def test_names_stay_text_in_the_terminal_the_spreadsheet_and_the_page(rank, tmp_
     with browser_page(tmp_path / "o" / "leaderboard.html") as page:
         assert page.locator("script").count() == 0
         assert page.inner_text("#outcome") == f"Promoted over current: {names['cnn']}"
-        assert page.locator("#ranks tbody th").first.inner_text() == names["cnn"]
+        assert page.locator("#ranks .name").first.inner_text() == names["cnn"]
         assert page.locator("h3", has_text="<script>").count() == 1
         assert page.locator("#intervals svg text", has_text="<script>").count() == 1
         assert page.locator('#intervals svg path[style*="stroke: #0b6e46"]').count() > 0

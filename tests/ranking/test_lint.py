@@ -59,7 +59,7 @@ BROKEN = {
     "NORM.ANCHORS_REQUIRED": [
         ({f"{ANCHORS}.anchors": []}, None),
         (F1 | {f"{ANCHORS}.anchor_scores.a.F1_macro": None}, None),
-        (F1 | {f"{ANCHORS}.anchor_scores.a.F1_macro": "nan"}, None),
+        *((F1 | {f"{ANCHORS}.anchor_scores.a.F1_macro": x}, None) for x in ("nan", 1e308, 1e-320)),
         (F1 | {f"{ANCHORS}.anchors": ["a", "b"]}, f"{ANCHORS}.anchor_scores.b.F1_macro"),
         (metrics({"ECE": "min"}, {"ECE": 0}), f"{ANCHORS}.anchor_scores"),
         (
@@ -175,8 +175,8 @@ def test_only_keys_in_braces_are_split(tmp_path, text, meant):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_files_saved_on_windows(tmp_path, encoding):
-    text = (CASE / "scoring.yaml").read_text().replace("\n", " \t\r\n")
+def test_files_pasted_from_a_page_and_saved_on_windows(tmp_path, encoding):
+    text = f"```yaml\n{(CASE / 'scoring.yaml').read_text()}```\n".replace("\n", " \t\r\n")
     (path := tmp_path / "s.yaml").write_bytes(text.encode(encoding))
     assert check(path) == check(CASE / "scoring.yaml")
 

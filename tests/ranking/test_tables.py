@@ -59,6 +59,12 @@ def test_a_workbook_a_file_for_each_model_and_rows_from_python(tmp_path):
     assert rows(FRAME.to_dict("records")) == expected
 
 
+def test_an_accent_written_in_two_ways_is_one_name(tmp_path):
+    text = TEXT.replace("tiny", "tine\u0301", 1).replace("tiny", "tin\xe9")
+    (path := tmp_path / "results.csv").write_text(text, "utf-8")
+    assert [row.model_id for row in rows(path)] == ["cnn", "lucky", "current", "tin\xe9"]
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -70,10 +76,11 @@ def test_a_workbook_a_file_for_each_model_and_rows_from_python(tmp_path):
         (TEXT.replace("ECE", "ECE2"), "names ECE, .* did you mean ECE2"),
         (TEXT.replace("samples", "f1 macro"), "two columns are F1_macro"),
         (FRAME.assign(version="v2.0").to_csv(), "line 2: version 'v2.0' is outside"),
+        (TEXT.replace("bearing", "Bearing", 1), r"lacks task Bearing \(only cnn has it"),
         (HEADER, "no rows"),
         ("", "needs the columns"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_bad_table_names_the_cause_and_the_place(tmp_path, text, message):
     (path := tmp_path / "results.csv").write_text(text)

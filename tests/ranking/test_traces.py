@@ -9,8 +9,9 @@ from sklearn.calibration import calibration_curve
 
 from streameval.analysis.ranking.api import rank
 from streameval.errors import StreamevalError
-from tests.ranking.helpers import by_name, command, metrics, read_csv, scoring_file
-from tests.support import ROOT, public_data
+from tests.ranking.helpers import WEIGHTS, by_name, command, metrics, read_csv, scoring_file
+from tests.sidecar.process import serve
+from tests.support import ROOT, RULE_CASES, public_data
 
 EXAMPLE = ROOT / "docs" / "examples" / "scoring.yaml"
 SETTINGS = {"sample": 10}
@@ -206,6 +207,16 @@ def test_the_table_that_it_writes_ranks_the_same(ranked, tmp_path):
     assert board.rows[0].ci_low < board.rows[0].ci_high
 
 
+def test_a_sidecar_s_journal_ranks_as_the_records_that_it_was_sent(ranked, tmp_path):
+    records = two_classes()
+    with serve("--state", tmp_path / "state", settings='[live]\nidle = "off"') as sidecar:
+        sidecar.send(records)
+        sidecar.wait_frames(800)
+    board, _ = ranked(records, ["events.f1", "ECE"], baseline="general")
+    options = {"scoring": tmp_path / "scoring.yaml", "baseline": "general", "out": tmp_path / "j"}
+    assert rank(tmp_path / "state", SETTINGS, **options).rows == board.rows
+
+
 def test_nab_runs_add_up_to_the_expected_counts(tmp_path, capsys):
     nab = public_data("nab")
     inputs = [nab / "scores", "--faults", nab / "faults.csv", "--config", nab / "settings.toml"]
@@ -218,3 +229,14 @@ def test_nab_runs_add_up_to_the_expected_counts(tmp_path, capsys):
         for key in ("tp", "fn", "fp"):
             found = sum(int(row[f"events.{key}"]) for row in rows if row["model_id"] == model)
             assert found == expected["events"][key]
+
+
+@pytest.mark.parametrize("case", RULE_CASES, ids=lambda case: case.name)
+def test_one_model_s_runs_add_up_to_its_summary(tmp_path, case):
+    scoring = scoring_file(tmp_path, metrics({"cost.loss": "min"}), {WEIGHTS: None})
+    trace, settings = case / "trace.jsonl", case / "settings.toml"
+    for model, block in json.loads((case / "expected.json").read_text())["models"].items():
+        rank(trace, settings, scoring=scoring, models=model, groups={"all": "*"}, out=tmp_path)
+        rows = read_csv(tmp_path / "results_from_traces.csv")
+        for key in block["events"].keys() & {"tp", "fn", "fp"}:
+            assert sum(int(row[f"events.{key}"]) for row in rows) == block["events"][key]

@@ -1,6 +1,7 @@
 """YAML as scoring files are written: `{F1_macro:0.72}` is a key and a value."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +90,8 @@ def _decode(data: bytes, path: Path) -> str:
         raise StreamevalError(f"{path}: line {line} is not UTF-8; save it as UTF-8") from None
     # Editors and web pages leave blanks that nobody can see and that YAML does not skip.
     text = re.sub(r"\r\n?", "\n", text).replace("\N{NO-BREAK SPACE}", " ")
-    return re.sub(r"(?m)[ \t]+$", "", text)
+    text = re.sub(r"(?m)^```\w*[ \t]*$", "", text)  # copied from a page with its fence
+    return unicodedata.normalize("NFC", re.sub(r"(?m)[ \t]+$", "", text))
 
 
 def _describe(error: yaml.MarkedYAMLError, text: str) -> str:

@@ -9,6 +9,7 @@ from streameval.analysis.ranking.compact_yaml import Block
 from streameval.errors import StreamevalError, shown, suggest
 
 SCHEMA = "FILE.SCHEMA"
+LARGEST = 1e50  # so that products, quotients and squares of numbers still fit a float
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -126,4 +127,4 @@ def as_number(value: object) -> float | None:
         number = float(value) if isinstance(value, str) else math.nan
     except ValueError:
         return None
-    return number if math.isfinite(number) else None
+    return number if number == 0 or 1 / LARGEST <= abs(number) <= LARGEST else None

@@ -1,5 +1,6 @@
 """Reads a results table, in any shape that other files may have."""
 
+import unicodedata
 from collections.abc import Iterator
 
 from msgspec import structs
@@ -78,7 +79,8 @@ def _rows(
         texts = {name: cell for name, cell in zip(names, cells, strict=True) if name in used}
         if not any(texts.values()) or cells == table.header:  # as where files were joined
             continue
-        row: dict[str, object] = dict(texts)
+        # An accent may be one character or two, and both look the same.
+        row: dict[str, object] = {k: unicodedata.normalize("NFC", v) for k, v in texts.items()}
         for name in (name for name in texts if name not in _TEXTS):
             text = texts[name].removesuffix("%") if measured[name].unit == "%" else texts[name]
             try:

@@ -15,6 +15,7 @@ from streameval.analysis.ranking.runs import Needs, Piece, Plan, Task, run_name
 from streameval.analysis.ranking.scoring import Scoring
 from streameval.analysis.validation.study import Study, choose_models
 from streameval.analysis.validation.validity import refuse_leakage
+from streameval.core.notices import Notice
 from streameval.core.tally import Tallies, Tally, by_model, figures, merge_tallies, ratio, total
 from streameval.records import ANY
 from streameval.settings import Settings
@@ -41,7 +42,7 @@ def from_traces(
 ) -> Gathered:
     replay = load(inputs, settings, progress=progress)
     evaluation = replay.engine.evaluate(between=selection.between)
-    study = Study(replay.engine, selection.between)
+    study = Study(replay.engine, settings, selection.between)
     models = sorted(choose_models(selection.models, study.models, "--model") or study.models)
     for model in models:
         refuse_leakage(study, model)
@@ -65,13 +66,23 @@ def from_traces(
         frames = FrameMetrics(plan, keep_latencies=LATENCY in wanted)
         frames.read(frame_batches(inputs, settings))
     warnings = [*replay.notes, *plan.warnings]
-    warnings += [str(note) for note in evaluation.warnings() if note.model in (None, *models)]
+    warnings += _said_once(evaluation.warnings(), models)
     rows = [row for task in plan.tasks for row in _rows(plan, task, frames, by_class, warnings)]
     for row in rows:
         results.add(row, "traces")
     if frames is not None:
         warnings += _why_undefined(frames, wanted, plan.models)
     return Gathered(results, warnings, replay.sources, rows)
+
+
+def _said_once(notices: list[Notice], models: list[str]) -> Iterator[str]:
+    """The engine's warnings. What is true of several models is said once."""
+    about: dict[str, list[str | None]] = defaultdict(list)
+    for notice in notices:
+        if notice.model in (None, *models):
+            about[notice.text].append(notice.model)
+    for text, names in about.items():
+        yield text if None in names else f"{', '.join(map(str, names))}: {text}"
 
 
 def _offered(classes: list[str], settings: Settings) -> list[str]:

@@ -61,7 +61,8 @@ def run(
     if job.results is not None:
         found.results.keep(job.selection.models)
         paths.pop("results", None)
-    board = leaderboard.build(found.results, scoring, job.baseline, warnings + found.warnings)
+    warnings += [_without_folders(text, found.sources) for text in found.warnings]
+    board = leaderboard.build(found.results, scoring, job.baseline, warnings)
     if write:
         read = [job.scoring, *(Path(source.path) for source in found.sources)]
         output.refuse_overwriting(paths.values(), read)
@@ -116,8 +117,14 @@ def _gather(job: Job, scoring: Scoring, progress: bool) -> Gathered:
     return Gathered(from_rows(rows, scoring), [], [], rows)
 
 
+def _without_folders(text: str, sources: list[Source]) -> str:
+    """So that a moved copy of the inputs gives the same bytes."""
+    for source in sources:
+        text = text.replace(source.name, Path(source.name).name or source.name)
+    return text
+
+
 def _provenance(job: Job, found: Gathered) -> list[dict[str, str]]:
-    """By name without the folder, so that a moved copy of the inputs gives the same bytes."""
     inputs = [("scoring", job.scoring.name, sha256_of(job.scoring))]
     for source in found.sources:
         role = "results" if job.results is not None else "trace"

@@ -116,7 +116,10 @@ def _lacks(results: Results, model: str, scoring: Scoring) -> str | None:
     for task in results.tasks:
         counts = zip(scoring.metrics, results.defined(model, task), strict=False)
         if not results.runs(model, task):
-            lacking.append(f"task {task}")
+            having = [other for other in results.models if results.runs(other, task)]
+            # Most often a misspelling in one row.
+            stray = f" (only {having[0]} has it)" if len(having) == 1 else ""
+            lacking.append(f"task {task}{stray}")
         elif metrics := [metric.name for metric, count in counts if not count]:
             lacking.append(f"{' and '.join(metrics)} on {task}")
     return f"lacks {', '.join(lacking)}" if lacking else None

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from streameval.analysis.ranking.findings import LARGEST
 from streameval.analysis.ranking.scoring import Scoring
 from streameval.analysis.ranking.units import Quantity, quantity
 from streameval.errors import StreamevalError, shown, suggest
@@ -158,7 +159,7 @@ def _number(cell: object, column: str) -> float:
         return math.nan
     if isinstance(cell, bool) or not isinstance(cell, Real):
         raise StreamevalError(f"{column} = {shown(cell)} is not a number")
-    if abs(cell) > 1e150:  # type: ignore[operator]  # its square must fit a float
+    if abs(cell) > LARGEST:  # type: ignore[operator]
         raise StreamevalError(f"{column} = {shown(cell)} is too large; leave it empty if undefined")
     return float(cell)
 

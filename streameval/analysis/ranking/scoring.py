@@ -77,7 +77,9 @@ class Scoring(Struct, frozen=True, kw_only=True):
 def why_no_raw_score(metrics: list[Metric], combine: str) -> str | None:
     """Why steps 3 and 4 cannot be done on the raw values, if they cannot."""
     if len({metric.quantity.dimension for metric in metrics}) > 1:
-        listed = ", ".join(f"{m.name} ({m.quantity.unit or 'unit unknown'})" for m in metrics)
+        listed = ", ".join(
+            f"{m.name} ({m.quantity.dimension if m.quantity.unit else 'unknown'})" for m in metrics
+        )
         return f"it would add unlike dimensions: {listed}"
     negated = [metric.name for metric in metrics if metric.sign < 0]
     if negated and combine != "weighted_mean":
