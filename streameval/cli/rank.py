@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from streameval.cli.range_options import RangeOptions
 from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import Texts, TraceOptions
 from streameval.errors import StreamevalError, shown
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 
 def run(
-    *traces: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    *traces: TraceArgument,
     scoring: Path,
     results: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
     baseline: str | None = None,
@@ -59,6 +60,7 @@ def run(
     """
     from streameval.analysis.ranking.api import block_length, require_rank_extra
 
+    refuse_flags(traces, run)
     require_rank_extra()
     from streameval.analysis.ranking import job
     from streameval.analysis.ranking.findings import LintError

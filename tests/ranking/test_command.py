@@ -101,6 +101,7 @@ def test_no_input_is_overwritten_and_no_scoring_file_writes_outside(rank, tmp_pa
         (["--group", "pumps"], "write it like"),
         (["--model", "cnn", "--baseline", "tiny"], "add --model tiny"),
         (["--model", "cmn"], "did you mean 'cnn'"),
+        (["--basline", "cnn"], "--baseline"),
         (["--seed", -1], "from 0 to"),
     ],
 )
