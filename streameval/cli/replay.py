@@ -10,6 +10,7 @@ from cyclopts import Parameter
 
 from streameval.cli.range_options import RangeOptions
 from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import TraceOptions
 from streameval.errors import StreamevalError
 from streameval.settings import parse_window
@@ -17,7 +18,7 @@ from streameval.times import FOREVER, NEVER, parse_duration
 
 
 def run(
-    *traces: str,
+    *traces: TraceArgument,
     window: str | None = None,
     as_json: Annotated[bool, Parameter(name="--json")] = False,
     verdicts: Path | None = None,
@@ -55,6 +56,7 @@ def run(
     from streameval.traces.ledger_file import check_ledger_path, write_ledger
     from streameval.traces.replay import load
 
+    refuse_flags(traces, run)
     settings = (options or SettingsOptions()).load()
     inputs = (files or TraceOptions()).inputs(traces)
     between = (time_range or RangeOptions()).between()

@@ -5,12 +5,13 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import TraceOptions
 from streameval.errors import StreamevalError
 
 
 def run(
-    *traces: str,
+    *traces: TraceArgument,
     to: str = "tcp://127.0.0.1:5556",
     speed: float | None = None,
     now: bool = False,
@@ -51,11 +52,14 @@ def run(
     from streameval.traces.progress import progress_bar
     from streameval.traces.trace import Trace
 
+    refuse_flags(traces, run)
     for flag, value in (("--speed", speed), ("--timeout", timeout)):
         if value is not None and not 0 < value < math.inf:
             raise StreamevalError(f"{flag} {value:g}: it must be a number above zero")
     settings = Settings() if config is None else Settings.load(config)
     sources = find_sources((files or TraceOptions()).inputs(traces), settings)
+    if not sources:
+        raise StreamevalError("name a trace to send, or give --faults, --alarms or --exclusions")
     trace = Trace(sources, settings, progress=True)
     # Connect first, so that a wrong address shows before a long sort.
     with (
@@ -70,7 +74,7 @@ def run(
         with progress_bar("Sending", ordered.frames.rows + len(ordered.others), True) as show:
             player.play(ordered, show)
         refused, reason = sender.finish()
-    counts = ", ".join(f"{count:,} {kind}" for kind, count in player.sent.most_common())
+    counts = ", ".join(f"{kind} {count:,}" for kind, count in player.sent.most_common())
     print(f"Sent {player.sent.total():,} records to {to}{f' ({counts})' if counts else ''}.")
     if refused:
         raise StreamevalError(f"the sidecar refused {refused:,} of them; last {reason}")

@@ -110,14 +110,17 @@ class FrameSorter:
             )
             for name, column in self._joined().items()
         }
-        pq.write_table(
-            pa.Table.from_arrays(list(table.values()), names=list(table)),
-            Path(self._folder.name) / f"rows-{self.rows}.parquet",
-            row_group_size=2 * BATCH,
-            compression="none",
-            use_dictionary=["index"],
-            write_statistics=False,
-        )
+        try:
+            pq.write_table(
+                pa.Table.from_arrays(list(table.values()), names=list(table)),
+                Path(self._folder.name) / f"rows-{self.rows}.parquet",
+                row_group_size=2 * BATCH,
+                compression="none",
+                use_dictionary=["index"],
+                write_statistics=False,
+            )
+        except OSError as error:
+            raise _cannot_sort(error) from None
         self._held, self._held_rows = [], 0
 
     def _sort(self) -> Columns | Path:
@@ -165,14 +168,20 @@ def _sort_files(folder: Path, names: set[str]) -> Path:
             database.execute("SET enable_progress_bar = false")
             rows = database.read_parquet([str(file) for file in files], union_by_name=True)
             rows.select(selected).order("t").write_parquet(str(target), compression="uncompressed")
-    except duckdb.Error as error:
-        raise StreamevalError(
-            f"could not sort the trace in {folder.parent}: {str(error).splitlines()[0]}; "
-            "TMPDIR names the folder to use"
-        ) from None
+    except (duckdb.Error, RuntimeError) as error:
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            raise KeyboardInterrupt from None
+        raise _cannot_sort(error) from None
     for file in files:
         file.unlink()
     return target
+
+
+def _cannot_sort(error: Exception) -> StreamevalError:
+    why = str(error).partition("\n")[0]
+    return StreamevalError(
+        f"could not sort the trace in {tempfile.gettempdir()}: {why}; TMPDIR names another folder"
+    )
 
 
 def _read_file(path: Path) -> Iterator[Columns]:

@@ -136,6 +136,7 @@ def test_openmetrics(tmp_path):
         ("--window 1h --from 5", "not both"),
         ("--from yesterday", "--from: 'yesterday' is not a time"),
         ("--from 9 --until 5", "is not after"),
+        ("--thresold 3", "unknown option --thresold; did you mean '--threshold'?"),
         ("--jobs 0", "--jobs 0"),
         ("--jobs 2 --scheduler tcp://127.0.0.1:1", "does not go with"),
         ("--step 1m", "goes with --openmetrics"),
