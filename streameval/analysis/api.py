@@ -116,7 +116,7 @@ def run_report(
     if max_pictures < 0:
         raise StreamevalError(f"--max-pictures must be 0 or more, not {max_pictures}")
     replay = load(inputs, settings, progress=progress)
-    study = Study(replay.engine, between)
+    study = Study(replay.engine, settings, between)
     result = build_report(study, replay, models, baseline, delay_weight)
     if out is not None:
         write_report(result, study, inputs, pages.make_folder(out), max_pictures)

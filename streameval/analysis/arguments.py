@@ -21,7 +21,7 @@ def inputs_from(traces: Paths, faults: Paths, alarms: Paths, exclusions: Paths) 
 
 
 def texts(given: Paths) -> tuple[str, ...]:
-    return tuple(map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given))
+    return tuple(os.fspath(p) for p in ([given] if isinstance(given, str | os.PathLike) else given))
 
 
 def settings_from(given: SettingsLike) -> Settings:

@@ -80,6 +80,9 @@ def judge(evidence: Evidence) -> dict[str, Any]:
     elif results:
         verdict = SHORT if OPEN in statuses or silence["cheaper"] is None else GO
     reasons = list(_reasons(verdict, results, silence))
+    if verdict == GO and (unjudged := evidence.total.pending + evidence.total.unwatched):
+        faults = evidence.faults + unjudged
+        reasons[-1] += f" But {unjudged:,} of {faults:,} faults were not judged: see the warnings."
     return {"verdict": verdict, "reasons": reasons, "gates": results, "silence": silence}
 
 

@@ -2,9 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
-
-from cyclopts import Parameter
+from typing import Any
 
 from streameval.cli.range_options import RangeOptions
 from streameval.cli.settings_options import SettingsOptions
@@ -12,7 +10,7 @@ from streameval.cli.trace_options import Texts, TraceOptions
 
 
 def run(
-    *traces: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    *traces: str,
     out: Path,
     model: Texts = (),
     baseline: str | None = None,

@@ -16,7 +16,7 @@ Values = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
 def run(
-    *traces: Annotated[str, Parameter(allow_leading_hyphen=False)],
+    *traces: str,
     out: Path | None = None,
     model: Texts = (),
     holdout: float = 0.3,

@@ -90,6 +90,7 @@ def test_the_held_out_part_does_not_shape_the_choice(trace, tmp_path):
     one, other = (tune(t, BASE)["models"]["m"] for t in (trace, write(tmp_path, records)))
     assert one["point"] == other["point"]
     assert [p["threshold"] for p in one["points"]] == [p["threshold"] for p in other["points"]]
+    assert not one["warnings"]
     assert one["held_out"]["events"]["fp"] < other["held_out"]["events"]["fp"]
 
 
@@ -155,3 +156,8 @@ def test_alarms_alone_and_training_time_are_refused(tmp_path):
         tune(write(tmp_path, [{"type": "alarm", "asset": "a", "t": 5}, fault("a", 1)]))
     with pytest.raises(StreamevalError, match="leakage"):
         tune(write(tmp_path, [frames("a", "m", 99)]), {"models": {"m": {"trained_until": 5}}})
+
+
+def test_a_choice_that_loses_to_the_present_settings_is_pointed_out(trace):
+    block = tune(trace, BASE, thresholds=(0.99,), frames=(1,))["models"]["m"]
+    assert block["warnings"] == ["On the held-out part, the present settings are cheaper."]

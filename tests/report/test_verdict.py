@@ -193,3 +193,13 @@ def test_misses_that_gather_in_time_are_pointed_out():
         "warnings"
     ]
     assert "may be drifting" in warning
+
+
+def test_a_go_says_when_faults_were_not_judged(tmp_path):
+    faults = [fault("a", 20 * i, cls=("belt", "seal")[i % 2]) for i in range(1, 21)]
+    stream = frames("a", "m", 450, [(40 * i, 40 * i + 2) for i in range(1, 11)], cls="belt")
+    block = report(write(tmp_path, [stream, *faults]), {"gates": {"min_recall": 0.5}})["models"][
+        "m"
+    ]
+    assert block["verdict"] == "go"
+    assert "10 of 20 faults were not judged" in block["reasons"][0]

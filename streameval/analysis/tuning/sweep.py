@@ -46,7 +46,7 @@ def sweep(
     if not 0 < holdout < 1:
         raise StreamevalError(f"--holdout is a share between 0 and 1, such as 0.3, not {holdout}")
     replay = load(inputs, settings, progress=progress)
-    study = Study(replay.engine, between)
+    study = Study(replay.engine, settings, between)
     names = _tunable(study, models)
     present = {name: _present(study, name) for name in names}
     parts = _split(study, names, holdout)
@@ -66,6 +66,8 @@ def sweep(
     for name, block in blocks.items():
         block["direction"] = present[name].direction
         block["warnings"] += notice_texts(notices, name)
+        if block["present"]["held_out"]["cost"]["loss"] < block["held_out"]["cost"]["loss"]:
+            block["warnings"].append("On the held-out part, the present settings are cheaper.")
     return {
         "verdict": gates.worst_verdict(block["held_out"]["verdict"] for block in blocks.values()),
         "from": time_text(between[0]),
@@ -138,8 +140,6 @@ def _with_shadows(
         for point in each:
             name = names[model][point] = f"{prefix}{len(tables)}"
             tables[name] = base | point._asdict() | {"direction": present[model].direction}
-    live = study.settings.live  # for a journal: the points must not crowd out real streams
-    raw.setdefault("live", {})["max_streams"] = min(2**31, live.max_streams * (len(tables) + 1))
     return Settings(raw), names
 
 

@@ -13,6 +13,7 @@ from streameval.core.engine import Engine
 from streameval.core.views import AssetView, FaultView, StreamView, Verdict
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.records import Ints
+from streameval.settings import Settings
 
 JUDGED = ("detected", "missed")
 
@@ -46,8 +47,8 @@ def choose_models(wanted: Iterable[str], known: Sequence[str], flag: str) -> lis
 
 
 class Study:
-    def __init__(self, engine: Engine, between: Span) -> None:
-        self.engine, self.settings, self.between = engine, engine.settings, between
+    def __init__(self, engine: Engine, settings: Settings, between: Span) -> None:
+        self.engine, self.settings, self.between = engine, settings, between
         self.views: dict[str, AssetView] = {name: engine.asset(name) for name in engine.assets()}
         self.models = sorted({s.model for view in self.views.values() for s in view.streams})
         if not self.models:

@@ -77,7 +77,9 @@ class Strip:
         }
 
     def _x(self, t: Ints) -> Floats:
-        return (t - self.span[0]) * (self.columns / (self.span[1] - self.span[0]))
+        return (t - self.span[0]).astype(np.float64) * (
+            self.columns / (self.span[1] - self.span[0])
+        )
 
     def _paths(self, sets: dict[str, Ints], y: int, height: int) -> dict[str, str]:
         """Boxes on whole columns, so that an instant shows and a million alarms stay small."""
@@ -154,8 +156,8 @@ class Timelines:
 
     def read_scores(self, batches: Iterable[FrameBatch]) -> None:
         strips = [strip for group in self.assets.values() for strip in group]
-        for close_ups in (*self.misses.values(), *self.false_alarms.values()):
-            strips += [strip for _, strip in close_ups]
+        strips += [strip for group in self.misses.values() for _, strip in group]
+        strips += [strip for group in self.false_alarms.values() for _, strip in group]
         wanted: dict[StreamKey, list[Strip]] = {}
         for strip in strips:
             model = self.study.settings.shadows.get(strip.stream.model, strip.stream.model)
