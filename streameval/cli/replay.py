@@ -92,7 +92,7 @@ def run(
     if openmetrics is not None:
         from streameval.live.backfill import write_openmetrics
 
-        write_openmetrics(inputs, settings, openmetrics, step_ns)
+        write_openmetrics(inputs, settings, openmetrics, step_ns, between)
     if as_json:
         print(json.dumps(answer.evaluation.summary(), indent=2, allow_nan=False))
     else:

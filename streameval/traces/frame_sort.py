@@ -169,7 +169,7 @@ def _sort_files(folder: Path, names: set[str]) -> Path:
             rows = database.read_parquet([str(file) for file in files], union_by_name=True)
             rows.select(selected).order("t").write_parquet(str(target), compression="uncompressed")
     except (duckdb.Error, RuntimeError) as error:
-        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+        if "interrupted" in str(error).lower():  # how DuckDB passes Ctrl-C on
             raise KeyboardInterrupt from None
         raise _cannot_sort(error) from None
     for file in files:
