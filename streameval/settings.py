@@ -5,6 +5,7 @@ import functools
 import json
 import math
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from numbers import Real
@@ -145,7 +146,12 @@ class Settings:
             data = Path(path).read_bytes()
             utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")  # as Windows tools write it
             text = data.decode("utf-16" if utf16 else "utf-8-sig")
-            return cls(tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n")))
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
+            # Text pasted from a web page has no-break spaces. In strings they stay.
+            text = re.sub(
+                r"""("(?:\\.|[^"\n])*"|'.*?')|[\xa0\u3000]""", lambda m: m[1] or " ", text
+            )
+            return cls(tomllib.loads(text))
         except OSError as error:
             raise SettingsError(f"{path}: {error.strerror}") from None
         except UnicodeDecodeError as error:
