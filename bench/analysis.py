@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 
 from bench.harness import Figure, Ratio, alternate, check, timed
 from streameval.analysis.api import tune
@@ -29,7 +30,7 @@ ASSETS, FRAMES = 10, 200_000
 SETTINGS = {"cost": {"miss": 10}, "gates": {"min_recall": 0.9, "max_false_alarms_per_day": 5}}
 
 
-def simulate(folder: Path) -> Inputs:
+def simulate(folder: Path) -> None:
     """A frame each second, with noise, spikes, and a fault of a minute every 5,000 s."""
     rng, start = np.random.default_rng(1), 1_767_225_600
     score = rng.normal(0.2, 0.06, (FRAMES, ASSETS))
@@ -45,8 +46,8 @@ def simulate(folder: Path) -> Inputs:
         "score": score.ravel().round(4),
     }
     pyarrow.csv.write_csv(pa.table(columns), folder / "frames.csv")
+    pyarrow.parquet.write_table(pa.table(columns), folder / "frames.parquet")
     (folder / "faults.csv").write_text("\n".join(faults))
-    return Inputs((str(folder / "frames.csv"),), (str(folder / "faults.csv"),))
 
 
 def tuning_cost(what: str, inputs: Inputs, raw: dict[str, Any]) -> Ratio:
@@ -102,7 +103,12 @@ def run() -> Iterator[Ratio | Figure]:
     warm_up()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        yield tuning_cost("2 million simulated frames in CSV", simulate(folder), SETTINGS)
+        simulate(folder)
+        for kind in ("CSV", "Parquet"):
+            inputs = Inputs(
+                (str(folder / f"frames.{kind.lower()}"),), (str(folder / "faults.csv"),)
+            )
+            yield tuning_cost(f"2 million simulated frames in {kind}", inputs, SETTINGS)
         if not NAB.exists():
             print("No NAB data, so no NAB figures; set STREAMEVAL_DATA.", file=sys.stderr)
             return

@@ -6,11 +6,12 @@ from typing import Any
 
 from streameval.cli.range_options import RangeOptions
 from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import Texts, TraceOptions
 
 
 def run(
-    *traces: str,
+    *traces: TraceArgument,
     out: Path,
     model: Texts = (),
     baseline: str | None = None,
@@ -48,6 +49,7 @@ def run(
     """
     from streameval.analysis import api, pages
 
+    refuse_flags(traces, run)
     result = api.run_report(
         (files or TraceOptions()).inputs(traces),
         (settings or SettingsOptions()).load(),

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from streameval.cli.range_options import RangeOptions
 from streameval.cli.report import figures_line, plain, print_warnings
 from streameval.cli.settings_options import SettingsOptions
+from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import Texts, TraceOptions
 from streameval.errors import StreamevalError, require_extra, shown
 
@@ -16,7 +17,7 @@ Values = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
 
 
 def run(
-    *traces: str,
+    *traces: TraceArgument,
     out: Path | None = None,
     model: Texts = (),
     holdout: float = 0.3,
@@ -63,6 +64,7 @@ def run(
     from streameval.analysis.tuning.choice import NONE
     from streameval.analysis.tuning.grid import Grid
 
+    refuse_flags(traces, run)
     grid = Grid(
         _numbers(try_thresholds, "--try-thresholds"),
         _numbers(try_frames, "--try-frames"),

@@ -154,6 +154,7 @@ def test_with_several_models_the_worst_candidate_decides(tmp_path):
     ("flags", "message"),
     [
         (["--baseline", "defualt"], "did you mean 'default'"),
+        (["--basline", "x"], "--baseline"),
         (["--model", "x"], "--model: there is no model 'x'"),
         (["--delay-weight", "0.5"], "from 0.05 to 0.25"),
         (["--max-pictures", "-1"], "--max-pictures"),
