@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from streameval.core import jit
-from streameval.core.engine import Engine
+from streameval.core.engine import ALL_TIME, Engine
 from streameval.errors import RecordError, StreamevalError
 from streameval.live.metrics import Series, all_series, take_scrape
 from streameval.live.monitor import Health
@@ -39,28 +39,41 @@ _FOLD_EVERY = 100  # steps
 
 
 def write_openmetrics(
-    inputs: Inputs, settings: Settings, path: str | os.PathLike[str], step: int
+    inputs: Inputs,
+    settings: Settings,
+    path: str | os.PathLike[str],
+    step: int,
+    between: tuple[int, int] = ALL_TIME,
 ) -> None:
-    """Write a scrape for every `step` nanoseconds. The file's name is the `instance` label."""
+    """Write the scrapes, one every `step`, whose times are in `between`.
+
+    The file's name is their `instance` label.
+    """
     if step < MIN_STEP:
         raise StreamevalError("--step must be 10ms or longer")
     target = {"job": "streameval", "instance": Path(path).stem}
     records = Trace(find_sources(inputs, settings), settings).records()
     with SortedTrace(records, settings) as trace, OpenMetricsFile(Path(path), target) as file:
-        for t, series in scrapes(trace.timeline(), settings, step):
-            file.add(t, series)
+        sidecar = _SimulatedSidecar(settings)
+        for now in _scrape_times(trace.timeline(), sidecar, step):
+            if now >= between[1]:
+                break
+            if now >= between[0]:
+                file.add(now, sidecar.scrape(now))
         if file.empty:
-            raise StreamevalError(f"{path}: no frame, heartbeat or alarm to make a series from")
+            where = "" if between == ALL_TIME else " at a step between --from and --until"
+            raise StreamevalError(
+                f"{path}: no frame, heartbeat or alarm to make a series from{where}"
+            )
         file.write()
 
 
-def scrapes(
-    timeline: Iterable[tuple[int, Record]], settings: Settings, step: int
-) -> Iterator[tuple[int, list[Series]]]:
-    """At multiples of `step`, from the first frame, heartbeat or alarm until past the last."""
-    sidecar = _SimulatedSidecar(settings)
+def _scrape_times(
+    timeline: Iterable[tuple[int, Record]], sidecar: "_SimulatedSidecar", step: int
+) -> Iterator[int]:
+    """Feeds the sidecar, pausing at each multiple of `step` up to the first past the data."""
     most_silent = min(MAX_SILENT_STEPS, max(1, LONGEST_SILENCE // step))
-    latest = time.time_ns() + settings.live.max_future
+    latest = time.time_ns() + sidecar.engine.settings.live.max_future
     due = None  # the next scrape
     for t, record in _cut_at_steps(timeline, step):
         if t > latest:
@@ -69,7 +82,7 @@ def scrapes(
             next_due = _round_up(t, step)
             if due is not None:
                 silence = range(due, next_due, step)
-                yield from ((now, sidecar.scrape(now)) for now in silence[:most_silent])
+                yield from silence[:most_silent]
                 sidecar.switched_off += len(silence[most_silent:]) * step
             due = next_due
             sidecar.hear(t, record)
@@ -78,7 +91,7 @@ def scrapes(
             sidecar.waiting.append((t, record))
     if due is not None:
         sidecar.catch_up(latest)
-        yield due, sidecar.scrape(due)
+        yield due
 
 
 def _round_up(t: int, step: int) -> int:

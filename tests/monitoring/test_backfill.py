@@ -17,14 +17,14 @@ SETTINGS = 'sample = "10s"\n[live]\nwindows = ["1m", "all"]\n'
 ODD = 'a "b"\\\n泵'
 
 
-def backfill(capsys, folder, records, step):
+def backfill(capsys, folder, records, step, *more):
     """{time: samples}. The client's OpenMetrics parser loses a histogram's later points, so its
     text parser reads the file, and takes the seconds for milliseconds.
     """
     (folder / "settings.toml").write_text(SETTINGS)
     trace, out = write_trace(folder / "trace.jsonl", records), folder / "line-1.om"
     flags = ["--config", folder / "settings.toml", "--openmetrics", out, "--step", step]
-    status, _, errors = command(capsys, "replay", trace, *flags)
+    status, _, errors = command(capsys, "replay", trace, *flags, *more)
     assert status == 0, errors
     scrapes = {}
     for family in text_string_to_metric_families(
@@ -68,6 +68,15 @@ def test_a_dead_model_goes_silent_and_misses_its_faults(capsys, tmp_path):
     silent = [scrape["asset_model_silent", "dead", "m"] for _, scrape in sorted(scrapes.items())]
     assert silent == [0, 0, 1, 1, 1, 1]
     assert scrapes[START + 300]["missed_faults", "m", "no_data"] == 1
+
+
+def test_a_range_chooses_scrapes_and_earlier_data_still_counts(capsys, tmp_path):
+    records = [frames("a", [0.0] * 9 + [1.0] + [0.0] * 300)]
+    scrapes = backfill(
+        capsys, tmp_path, records, "1m", "--from", START + 100, "--until", START + 240
+    )
+    assert sorted(scrapes) == [START + 120, START + 180]
+    assert scrapes[START + 120]["false_positives", "m", "all"] == 1
 
 
 def test_wrong_years_and_far_labels_do_not_stretch_the_file(capsys, tmp_path):
