@@ -98,10 +98,20 @@ class Asset:
         outdated = [self._update_stream(key, track) for key, track in tracks.items()]
         for _, track in self.signals.tracks():
             track.changed_from = FOREVER
-        if self.clock < clock:
-            cutoff = self.cutoff(settled=True)
-            outdated += [cutoff < stream.frozen_before for stream in self.streams.values()]
+        if self.clock < clock and self.frozen_before > NEVER:
+            settle = self.context.settings.live.settle
+            outdated.append(self.falls_into_frozen(clock - settle, self.clock - settle))
         return any(outdated)
+
+    def falls_into_frozen(self, old: int, new: int) -> bool:
+        """Whether a clock or mark that moves back takes the cutoff or a window into frozen time."""
+        early, longest = self.context.settings.largest_early, self.context.longest_window
+        return any(
+            new - reach < stream.frozen_before <= old - reach
+            for stream in self.streams.values()
+            for reach in (early, early + longest)
+            if stream.frozen_before > NEVER
+        )
 
     def _merge_labels(self) -> None:
         context, self.labels_changed = self.context, False

@@ -53,6 +53,7 @@ class Context:
         self.settings, self.live = settings, live
         self.bank = FrameBank(settings.live.lateness, _least_max_jump(settings))
         self.models, self.classes, self.assets = Numbering(), Numbering(), Numbering()
+        self.longest_window = max(filter(None, settings.live.window_lengths().values()), default=0)
         self.every_asset = Labels()
         self.changes: dict[str, Ints] = {}  # by model: verdicts given and withdrawn
         self.shadows: dict[str, list[str]] = {}  # by the model that they follow

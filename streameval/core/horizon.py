@@ -80,8 +80,7 @@ def _earliest_end(asset: Asset, record: Span) -> int:
 def fold(asset: Asset) -> int:
     """Freeze a refreshed asset's old history. Returns how many intervals were evicted."""
     live = asset.context.settings.live
-    longest = max(filter(None, live.window_lengths().values()), default=0)
-    target = clamp(min(_limit(asset), asset.cutoff(settled=True) - longest))
+    target = clamp(min(_limit(asset), asset.cutoff(settled=True) - asset.context.longest_window))
     view, evicted = np.array(asset.view(), np.int64), 0
     for stream in asset.streams.values():
         before = _quiet_time(asset, stream, target) if target > stream.start else NEVER

@@ -183,7 +183,11 @@ class Intake:
     def _mark(self, labels: Labels, record: Labelled, assets: list[Asset]) -> None:
         # Only a first mark can move a cutoff back, and frozen time is not given up for it.
         cutoff = record.t - self.context.settings.largest_early
-        self.past_horizon += any(a.mark == FOREVER and cutoff < a.frozen_before for a in assets)
+        self.past_horizon += any(
+            cutoff < asset.frozen_before or asset.falls_into_frozen(FOREVER, record.t)
+            for asset in assets
+            if asset.mark == FOREVER
+        )
         labels.mark = record.t if labels.mark is None else max(labels.mark, record.t)
 
     def _add_to_every_asset(self, record: Record) -> None:

@@ -70,3 +70,11 @@ def test_a_recent_retraction_that_comes_before_its_alarm_is_not_past_the_horizon
     steps = [*map(alarm, [0, 10, 20, 500]), "fold", alarm(510, retracted=True, rev=1), alarm(510)]
     engine = play(Scenario(FOLDING, steps, live=True), check_both_views)
     assert engine.input_counts().past_horizon == 0
+
+
+def test_a_first_mark_that_takes_a_window_into_frozen_time_is_counted_as_past_the_horizon():
+    settings = {"live": FOLDING["live"] | {"windows": ["80s"]}}
+    for mark, count in ((490, 0), (450, 1)):
+        steps = [*frames(range(500)), "fold", {"type": "labelled", "t": mark}]
+        engine = play(Scenario(settings, steps, live=True), lambda *_: None)
+        assert engine.input_counts().past_horizon == count

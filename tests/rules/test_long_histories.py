@@ -10,6 +10,7 @@ from tests.rules.scenarios import (
     random_scenario,
     random_settings,
     scenario_of,
+    some,
 )
 
 
@@ -77,6 +78,13 @@ def with_window(scenario, window):
     return replace(scenario, windows=(None, window))
 
 
+def may_reach_far_back(record):
+    if record["type"] == "heartbeat":  # its class's first alarm adds all those of class `any`
+        return record["class"] != "any"
+    # A retraction by id may be meant for an alarm that is frozen, and has no time to arrive by.
+    return {"id", "retracted"} <= {*record} and (record["type"] == "alarm" or "t" not in record)
+
+
 def with_truth_inside_the_horizon(rng):
     settings, world = random_settings(rng), long_world(rng, 500)
     settings["live"] |= {"horizon": "150ns", "lateness": "4ns"}
@@ -86,14 +94,9 @@ def with_truth_inside_the_horizon(rng):
     world.latest_start = 50  # a stream's first frame or heartbeat changes all of its past
     for model in settings["models"].values():
         model.pop("classes", None)
-    # A retraction by id that comes before its alarm might be meant for a frozen one, and counts.
-    records = [
-        record
-        for record in world.records(events=25)
-        if "t" in record and not (record["type"] == "alarm" and {"id", "retracted"} <= {*record})
-    ]
+    records = [r for r in world.records(events=25) if not may_reach_far_back(r)]
     scenario = scenario_of(rng, world, settings, records, truth_delay=30, live=True)
-    scenario = with_window(scenario, rng.choice([5, 60, 200]))
+    scenario = with_window(scenario, rng.choice([5, 60]))
     return interrupted(rng, scenario, fold=12, restore=1, evaluate=4, snapshot=4, check=1)
 
 
@@ -107,6 +110,7 @@ def with_truth_at_any_time(rng):
     scenario = random_scenario(rng, extent=rng.choice([30, 100]), live=True)
     horizon = rng.choice([5, 15, 40])
     scenario.settings["live"]["horizon"] = f"{horizon}ns"
+    scenario.settings["live"] |= some(rng, 0.2, max_intervals=4)
     scenario = with_window(scenario, rng.choice([1, 10, 30]))
     return interrupted(rng, scenario, fold=rng.choice([1, 6]), restore=1, snapshot=2, check=2)
 
