@@ -1,6 +1,8 @@
 """The command line. Each command is the `run` of a module here, imported on demand."""
 
+import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -40,10 +42,19 @@ def build_app() -> App:
     return app
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
-    """Exit status: 0 done; 1 a gate or lint rule failed; 2 bad input; 3 too little evidence."""
+def _set_up_process() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads cost memory and start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # By default SIGTERM skips all cleaning up, and would leave a large sort's files behind.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit status: 0 done; 1 a gate or lint rule failed; 2 bad input; 3 too little evidence."""
+    if arguments is None:
+        _set_up_process()
     try:
         status = build_app()(arguments)
         sys.stdout.flush()
