@@ -32,7 +32,7 @@ class Load:
         room = steps // events
         for stream, asset in enumerate(self.assets):
             for event, kind in enumerate(rng.random(events)):
-                first = event * room + int(rng.integers(room - 40))
+                first = event * room + int(rng.integers(1, room - 40))
                 if kind < 0.9:
                     self.score[stream, first + 3 : first + 30] += 0.5
                 if not 0.7 <= kind < 0.9:

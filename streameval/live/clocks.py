@@ -126,10 +126,13 @@ class ClockWatch:
 
     def _count_step(self, asset: str, step: int, now: int) -> None:
         before = self._stepped.get(asset)
-        if before is not None and now - before[0] < _SAME_STEP and (before[1] > 0) == (step > 0):
+        lately = before is not None and now - before[0] < _SAME_STEP
+        if before is not None and lately and (before[1] > 0) == (step > 0):
             return
         self._stepped[asset] = now, step
         self.steps[asset] += 1
+        if lately:  # a clock that flaps must not flood the log
+            return
         way = "ahead" if step > 0 else "back; its frames are late until it has made that up"
         size = format_duration(abs(step))
         log.warning("the clock of asset %s stepped %s %s", shown(asset), size, way)

@@ -4,6 +4,7 @@ import contextlib
 import gc
 import logging
 import queue
+import shutil
 import signal
 import threading
 from collections.abc import Callable, Sequence
@@ -61,6 +62,17 @@ class Plan:
     labels: "Inputs | None" = None
 
 
+def _load_kernels() -> None:
+    if note := _KERNEL_NOTES.get(jit.mode()):
+        log.warning("%s", note)
+    slow = threading.Timer(5, log.info, ["preparing the kernels; a first start takes a while"])
+    slow.start()
+    try:
+        warm_up()
+    finally:
+        slow.cancel()
+
+
 class Service:
     """The main thread starts and stops the parts, and answers signals. HTTP reads this object."""
 
@@ -102,11 +114,11 @@ class Service:
         """`announce` is given the addresses once everything is ready."""
         plan, settings = self._plan, self._plan.load_settings()
         with contextlib.ExitStack() as stack:
-            for name in ("SIGTERM", "SIGINT", "SIGHUP"):
-                if number := getattr(signal, name, None):
-                    stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            self._catch(stack, "SIGHUP")
             if plan.state is not None:
                 stack.enter_context(claim(plan.state))
+            _load_kernels()  # nothing is at stake yet, so a signal may simply end this
+            self._catch(stack, "SIGTERM", "SIGINT")
             if (sidecar := self._recover(settings)) is None:
                 return
             self._sidecar = sidecar
@@ -136,9 +148,6 @@ class Service:
 
     def _recover(self, settings: Settings) -> Sidecar | None:
         """None if a signal ended it. Nothing is bound yet, so senders keep what they have."""
-        warm_up()
-        if note := _KERNEL_NOTES.get(jit.mode()):
-            log.warning("%s", note)
         if self._plan.state is None:
             log.info("without --state, nothing outlasts this process")
             return Sidecar(Intake(Engine(settings, live=True)))
@@ -152,6 +161,9 @@ class Service:
             count = recovery.reader.number - after
             log.info("recovered %s, reading %d entries of its journal", self._plan.state, count)
         store = Store(self._plan.state, recovery, self._plan.state_cap)
+        room = store.size + shutil.disk_usage(store.folder).free
+        if room < self._plan.state_cap:
+            log.warning("the disk will fill at %d MB; lower --state-cap", room // 10**6)
         for note in recovery.intake.memory.notes:
             log.warning("%s", note)
         return Sidecar(recovery.intake, store)
@@ -161,6 +173,10 @@ class Service:
             self._loop.run()
         except BaseException as error:  # the process must not live on, deaf, behind its HTTP
             self._signals.put(error)
+
+    def _catch(self, stack: contextlib.ExitStack, *names: str) -> None:
+        for number in (getattr(signal, name) for name in names if hasattr(signal, name)):
+            stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
 
     def _on_signal(self, number: int, _: object) -> None:
         self._stopping |= number in (signal.SIGTERM, signal.SIGINT)

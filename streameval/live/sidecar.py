@@ -1,9 +1,10 @@
 """Takes what was received through the journal into the engine. It knows no sockets."""
 
+import contextlib
 import logging
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from streameval.core import engine, jit
@@ -24,6 +25,7 @@ from streameval.state.recovery import Recovery
 from streameval.state.store import Store
 from streameval.times import SECOND
 
+_PATIENCE = 0.2  # seconds
 _FOLD_EVERY = 60 * SECOND  # without a store; with one, at each checkpoint
 
 log = logging.getLogger("streameval")
@@ -80,13 +82,13 @@ class Sidecar:
 
     def receive(self, payloads: Sequence[bytes]) -> None:
         """Messages whose senders wait for nothing."""
-        with self.lock:
+        with self._turn():
             self._messages += len(payloads)
             self._take(self._decoder.decode(payloads))
 
     def receive_submitted(self, messages: Sequence[Submitted]) -> None:
         """Payloads of msgpack or JSON, each with the keys that its records may leave out."""
-        with self.lock:
+        with self._turn():
             self._messages += len(messages)
             self._take(self._decoder.decode_either(messages))
 
@@ -98,7 +100,7 @@ class Sidecar:
         waiting: list[tuple[list[bytes], Header | Question, list[Refusal]]] = []
         replies: list[tuple[list[bytes], object]] = []
         can_store = self.store is None or self.store.journal.problem is None
-        with self.lock:
+        with self._turn():
             for parts in messages:
                 way_back, refusals = parts[: max(1, len(parts) - 2)], list[Refusal]()
                 try:
@@ -139,7 +141,7 @@ class Sidecar:
     def tick(self) -> None:
         """Call it a few times a second, for all that time alone brings about."""
         now = time.monotonic_ns()
-        with self.lock:
+        with self._turn():
             self._idle.hear(self._clocks.review())
             if records := self._idle.tick(now):
                 self._journal_and_feed(Entry(time.time_ns(), list(records)))
@@ -167,7 +169,7 @@ class Sidecar:
     def checkpoint(self) -> None:
         if self.store is None or not self.store.sync():
             return
-        with self.lock:
+        with self._turn():
             self._journal_and_feed(Entry(time.time_ns(), fold=True))
             number = self.store.journal.number
             data = pack_checkpoint(self.intake, number)
@@ -183,10 +185,21 @@ class Sidecar:
         self.replace(recovery.intake)
 
     def replace(self, intake: Intake) -> None:
-        with self.lock:
+        with self._turn():
             steps = self._clocks.steps
             self._use(intake)
             self._clocks.steps = steps
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The lock. However long a reader keeps it, the journal is synced in time."""
+        if not self.lock.acquire(timeout=_PATIENCE):
+            self.sync()
+            self.lock.acquire()
+        try:
+            yield
+        finally:
+            self.lock.release()
 
     def _use(self, intake: Intake) -> None:
         self.intake, self._decoder = intake, Decoder(intake.engine.stream_id)
@@ -225,7 +238,7 @@ class Sidecar:
                 self._idle.hear({asset: when[0]})
 
     def _answer(self, question: Question) -> dict[str, Any]:
-        with self.lock:
+        with self._turn():
             record = self.engine.standing(question.asset, question.type, question.id)
             watched = self.engine.asset_status(question.asset) is not None
         return {"standing": None if record is None else to_map(record), "watched": watched}

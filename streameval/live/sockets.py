@@ -18,7 +18,7 @@ from streameval.live.unpacking import MAX_MESSAGE
 Socket = zmq.Socket[bytes]
 
 # One drain is one entry. These bounds keep its columns in the processor's cache.
-_DRAIN_MESSAGES, _DRAIN_BYTES, _CHUNK = 2048, 2**20, 64
+_DRAIN_MESSAGES, _DRAIN_BYTES, _CHUNK = 4096, 2**20, 128
 _NOBLOCK = int(zmq.NOBLOCK)
 
 log = logging.getLogger("streameval")
@@ -82,11 +82,13 @@ class Sockets:
 def drain(source: Socket) -> list[bytes]:
     """The messages that are waiting, up to a bound."""
     payloads: list[bytes] = []
-    size = 0
+    size, chunk = 0, 1
     try:
         while len(payloads) < _DRAIN_MESSAGES and size < _DRAIN_BYTES:
-            payloads.extend(map(source.recv, repeat(_NOBLOCK, _CHUNK)))
-            size += sum(map(len, payloads[-_CHUNK:]))
+            payloads.extend(map(source.recv, repeat(_NOBLOCK, chunk)))
+            size += sum(map(len, payloads[-chunk:]))
+            # As many more as will fit, if they are like those so far.
+            chunk = min(_CHUNK, 1 + (_DRAIN_BYTES - size) * len(payloads) // (size + 1))
     except zmq.Again:
         pass
     return payloads

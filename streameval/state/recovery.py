@@ -8,7 +8,7 @@ from streameval.core.engine import Engine
 from streameval.errors import StreamevalError
 from streameval.settings import Settings
 from streameval.state.checkpoint import Checkpoint, read_checkpoint
-from streameval.state.folder import CHECKPOINT, LABELS, PREVIOUS
+from streameval.state.folder import CHECKPOINT, LABELS, PREVIOUS, list_segments
 from streameval.state.intake import Intake
 from streameval.state.reader import JournalReader
 
@@ -28,7 +28,10 @@ class Recovery:
         if start is None and (folder / CHECKPOINT).exists():
             is_damaged = checkpoint is None or self._fits(checkpoint)
             self.why_redone = self.DAMAGED if is_damaged else self.CHANGED
-        start = start or self._restore(read_checkpoint(folder / PREVIOUS))
+        if start is None and (previous := read_checkpoint(folder / PREVIOUS)) is not None:
+            # With a hole after it, the faults in that hole would all seem missed.
+            reaches = any(first <= previous.number + 1 for first in list_segments(folder))
+            start = self._restore(previous) if reaches else None
         self.intake, after = start or (Intake(Engine(settings, live=True)), 0)
         self.reader = JournalReader(folder, self.intake.engine.stream_id, after)
 

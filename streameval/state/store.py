@@ -21,6 +21,7 @@ from streameval.state.retention import LabelsFile, labels_and_alarms_of
 
 DEFAULT_CAP = 10**9
 SYNC_AFTER = 0.5  # seconds
+_RETRY = 5
 BACKLOG = 16 * 2**20  # bytes that wait in memory while the disk cannot be written
 # The most that a restart has to read after the checkpoint.
 _TAIL_BYTES, _TAIL_ENTRIES, _TAIL_SECONDS = 32 * 2**20, 10_000, 600
@@ -46,7 +47,7 @@ class Store:
         self._needs_checkpoint, self._keeps_previous = False, False
         self._upkeep_problem: OSError | None = None
         self._thinning = False
-        self._room_made_at = -1
+        self._room_made_at, self._room_tried = -1, 0.0
         self.adopt(recovery)
 
     @property
@@ -63,12 +64,12 @@ class Store:
         """From now on, entries and checkpoints are those of this recovery's engine."""
         self.journal.close_segment()
         losses = recovery.losses()
-        recovery.intake.memory.notes += losses
+        notes = recovery.intake.memory.notes
+        notes += [loss for loss in losses if loss not in notes]
         self._keeps_previous |= bool(losses) and recovery.why_redone == Recovery.CHANGED
-        self.ask_for_checkpoint()
-
-    def ask_for_checkpoint(self) -> None:
         self._needs_checkpoint = True
+        if recovery.why_redone is not None:  # the checkpoint on disk stands for no entry now
+            self._checkpoint_number = 0
 
     def append(self, entry: Entry, keys: Mapping[int, StreamKey]) -> None:
         if not self.has_room:
@@ -96,7 +97,7 @@ class Store:
 
     def wants_checkpoint(self) -> bool:
         age = time.monotonic() - self._checkpoint_at
-        if self.journal.problem is not None or (self._upkeep_problem is not None and age < 5):
+        if self.journal.problem is not None or (self._upkeep_problem is not None and age < _RETRY):
             return False
         entries = self.journal.number - self._checkpoint_number
         # A large state is saved less often, so that saving never becomes most of the work.
@@ -125,9 +126,10 @@ class Store:
 
     def make_room(self, max_future: int) -> None:
         """Drop the oldest checkpointed segments until the next segment and checkpoint fit."""
-        if self._room_made_at == self.journal.segments_closed or self._needs_checkpoint:
+        retry = self.problem is not None and time.monotonic() >= self._room_tried + _RETRY
+        if self._room_made_at == self.journal.segments_closed and not retry:
             return
-        self._room_made_at = self.journal.segments_closed
+        self._room_made_at, self._room_tried = self.journal.segments_closed, time.monotonic()
         target = self._cap - 2 * self._segment_size - self._checkpoint_size
         try:
             self.size = folder_size(self.folder)
@@ -143,4 +145,5 @@ class Store:
                 self.size = folder_size(self.folder)
         except OSError as error:
             self._upkeep_problem, self._needs_checkpoint = error, True
-        self.over_cap = self.size > self._cap
+        else:
+            self.over_cap = self.size > self._cap

@@ -2,6 +2,7 @@ import errno
 import os
 import random
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from streameval.state.folder import (
 )
 from streameval.state.replay import read_state
 from streameval.times import SECOND
+from tests.sidecar.process import wait_for
 from tests.sidecar.rig import T0, Rig, events, fault, frames, replayed
 
 CAP = 10**6
@@ -184,6 +186,39 @@ def test_what_cannot_be_redone_is_said_and_going_back_restores_it(tmp_path):
     longer = Rig(tmp_path, {"live": {"horizon": "90d"}}, cap=CAP)
     assert events(longer.summary()) == (200, 0, 201)
     assert "horizon changed" in longer.health().notes[0]
+
+
+def test_going_back_too_late_leaves_no_hole_in_which_faults_seem_missed(tmp_path):
+    overfill(Rig(tmp_path, cap=CAP), 100)
+    changed = Rig(tmp_path, {"confirm": {"threshold": 0.7}}, cap=CAP)
+    for start in range(100_000, 200_000, 1000):
+        changed.send(run_of(start, 1000, [start + 11]), fault(start + 10, start + 20))
+    back = Rig(tmp_path, cap=CAP)
+    assert events(back.summary())[1:] == (0, 0)
+    assert "not all could be redone" in back.health().notes[0]
+
+
+def test_a_lower_cap_makes_room_on_a_disk_too_full_for_a_checkpoint(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    rig = Rig(tmp_path, cap=10 * CAP)
+    for start in range(0, 200_000, 1000):
+        rig.send(run_of(start, 1000))
+    rig.sidecar.checkpoint()
+    monkeypatch.setattr(store, "replace_file", full)
+    assert Rig(tmp_path, cap=CAP).summary() == rig.summary()
+    assert folder_size(tmp_path) <= CAP
+
+
+def test_a_reader_that_keeps_the_lock_does_not_hold_up_the_sync(tmp_path):
+    rig = Rig(tmp_path)
+    rig.send(*frames(0, 1))
+    loop = threading.Thread(target=rig.sidecar.tick)
+    with rig.sidecar.lock:
+        loop.start()
+        wait_for(lambda: not rig.sidecar.store.journal.unsynced_bytes, "the sync")
+    loop.join()
 
 
 def test_unacknowledged_records_are_synced_within_a_second(tmp_path, monkeypatch):

@@ -1,0 +1,161 @@
+"""Every decoder of the project as a function of bytes, with good inputs to start from.
+
+A target may raise StreamevalError, which reaches a user as a message. Anything else is a crash.
+"""
+
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import msgpack
+
+from bench.harness import check
+from bench.mutations import RECORDS, read_plainly, read_quickly
+from streameval.analysis.ranking import lint
+from streameval.core.engine import Engine
+from streameval.live.half_written import why_half_written
+from streameval.live.label_memory import FILE_NAME, LabelMemory
+from streameval.live.sidecar import Sidecar
+from streameval.records import parse_record
+from streameval.settings import Settings, parse_moment, parse_window
+from streameval.state.blocks import pack_block, read_blocks
+from streameval.state.folder import CHECKPOINT, LABELS, claim, segment_path
+from streameval.state.intake import Intake
+from streameval.state.recovery import Recovery
+from streameval.state.replay import read_state
+from streameval.state.retention import LabelsFile
+from streameval.state.store import Store
+from streameval.traces.inputs import Inputs, find_sources
+from streameval.traces.read import ReadNotes, read
+from tests.support import CASES
+
+_SETTINGS = Settings()
+_PACKED = [msgpack.packb(record) for record in RECORDS]
+_GOOD = msgpack.packb({"type": "frame", "asset": "witness", "t": 1, "score": 0.5})
+
+
+class Target(NamedTuple):
+    run: Callable[[bytes], object]
+    seeds: list[bytes]
+
+
+def targets(scratch: Path) -> dict[str, Target]:
+    segment, checkpoint = _stored(scratch / "seed")
+    entries = [bytes(block.body) for block in read_blocks(segment)]
+    state, file = scratch / "state", scratch / "file"
+    LabelMemory(scratch).note({0: parse_record(RECORDS[10]), 1: parse_record(RECORDS[13])}, 9)
+    header = {"producer": "p", "boot": "b", "seq": 2, "from": 1}
+    texts = [
+        json.dumps(r) for r in RECORDS if not isinstance(r.get("t"), bytes | msgpack.Timestamp)
+    ]
+    lines = "\n".join(texts).encode()
+
+    def written(use: Callable[[Path], object], path: Path = file) -> Callable[[bytes], object]:
+        return lambda data: (path.write_bytes(data), use(path))
+
+    return {
+        "messages": Target(_messages, [*_PACKED, msgpack.packb(RECORDS)]),
+        "submitted": Target(_submitted, [*(text.encode() for text in texts), _PACKED[0]]),
+        "headers": Target(_headers, [msgpack.packb(header), msgpack.packb({"ask": "standing"})]),
+        "segments": Target(lambda data: _journal(state, data), [segment]),
+        # Behind a right checksum, or no mutation would get past it.
+        "entries": Target(lambda data: _journal(state, pack_block(1, data, True)), entries),
+        "checkpoints": Target(lambda data: _checkpoint(state, data), [checkpoint]),
+        "label memory": Target(
+            written(lambda _: LabelMemory(scratch).load(), scratch / FILE_NAME),
+            [(scratch / FILE_NAME).read_bytes()],
+        ),
+        "times": Target(_times, [b"2026-03-14T08:05:00.25+01:00", b"1h30m", b"2.5s", b"17e8"]),
+        "settings": Target(written(Settings.load), _files("rules/*/settings.toml")),
+        "scoring files": Target(written(lint.check), _files("ranking/*.yaml")),
+        "fault tables": Target(written(lambda path: _trace(path, "faults")), _files("exports/*")),
+        "traces": Target(
+            written(lambda path: _trace(path, "traces")),
+            [lines, b"".join(_PACKED), b"asset,t,score,label\na,1,0.5,0\na,2,0.7,1\n"],
+        ),
+    }
+
+
+def _files(pattern: str) -> list[bytes]:
+    return [path.read_bytes() for path in sorted(CASES.glob(pattern))]
+
+
+def _sidecar() -> Sidecar:
+    return Sidecar(Intake(Engine(_SETTINGS, live=True)))
+
+
+def _still_works(sidecar: Sidecar) -> None:
+    sidecar.receive([_GOOD])
+    counts = sidecar.engine.evaluate().summary()["input"]
+    check("internal errors", counts["rejected"].get("internal_error"), None)
+    check("the good frame counts", "witness" in sidecar.engine.assets(), True)
+
+
+def _messages(data: bytes) -> None:
+    payloads = [_GOOD, data, _GOOD]
+    check("the quick path", read_quickly(payloads), read_plainly(payloads))
+
+
+def _submitted(data: bytes) -> None:
+    sidecar = _sidecar()
+    sidecar.receive_submitted([(data, {"asset": "from-topic"})])
+    _still_works(sidecar)
+
+
+def _headers(data: bytes) -> None:
+    question = msgpack.packb({"type": "fault", "asset": "a", "id": "w1"})
+    asking = msgpack.packb({"ask": "standing"})
+    for _, reply in _sidecar().receive_acked([[b"peer", data, question], [b"peer", asking, data]]):
+        msgpack.packb(reply)
+
+
+def _stored(folder: Path) -> tuple[bytes, bytes]:
+    """A segment, and the body of a checkpoint."""
+    with claim(folder):
+        recovery = Recovery(folder, _SETTINGS)
+        sidecar = Sidecar(recovery.intake, Store(folder, recovery))
+        for message in (*_PACKED, b"\xc1"):
+            sidecar.receive([message])
+        sidecar.checkpoint()
+    (block,) = read_blocks((folder / CHECKPOINT).read_bytes())
+    return segment_path(folder, 1).read_bytes(), bytes(block.body)
+
+
+def _empty(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (folder / "streameval-state").write_text("format 1\n")
+
+
+def _journal(folder: Path, segment: bytes) -> None:
+    _empty(folder)
+    segment_path(folder, 1).write_bytes(segment)
+    recovery = Recovery(folder, _SETTINGS)
+    recovery.catch_up()
+    recovery.losses()
+    sidecar = Sidecar(recovery.intake)
+    _still_works(sidecar)
+    sidecar.engine.dump()
+    LabelsFile(folder).drop_segment(1, _SETTINGS.live.max_future)
+    list(read_state(folder, _SETTINGS, notes=[]))
+    (folder / LABELS).write_bytes(segment)
+    list(read_state(folder, _SETTINGS, notes=[]))
+
+
+def _checkpoint(folder: Path, body: bytes) -> None:
+    _empty(folder)
+    (folder / CHECKPOINT).write_bytes(pack_block(1, body))
+    Recovery(folder, _SETTINGS)
+
+
+def _times(data: bytes) -> None:
+    text = data.decode(errors="replace")
+    (parse_window if len(data) % 2 else parse_moment)(text)
+
+
+def _trace(path: Path, kind: str) -> None:
+    why_half_written(str(path))
+    for source in find_sources(Inputs(**{kind: (str(path),)}), _SETTINGS):
+        list(read(source, ReadNotes()))
