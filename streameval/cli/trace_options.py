@@ -80,7 +80,7 @@ class TraceOptions:
             "fill": dict(_pairs(self.fill, "--fill", "asset=P-07")),
             "sheets": self.sheet,
         }
-        paths = tuple(map(os.fspath, traces))
+        paths = tuple(os.fspath(path) for path in traces)
         return Inputs(paths, self.faults, self.alarms, self.exclusions, read_options(table))
 
 

@@ -1,5 +1,6 @@
 """The usual names of columns, and which row of a file is the header."""
 
+import functools
 import re
 import unicodedata
 from collections import Counter
@@ -96,11 +97,13 @@ _BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _DATA = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|\d{1,4}[-/.年]\d\d?[-/.月]\d.*", re.IGNORECASE)
 
 
+@functools.lru_cache(maxsize=8192)
 def plain(name: str) -> str:
     """A header without its letter case, spacing and punctuation."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+@functools.lru_cache(maxsize=8192)
 def split_hint(name: str) -> tuple[str, str | None]:
     """`Time (ms)` and `time_ms` are the column `time`, with a hint on how to read it."""
     name = unicodedata.normalize("NFKC", name).strip()
@@ -142,6 +145,8 @@ def find_header(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple
     usual = max(widths, key=lambda width: (widths[width], width), default=0)
     best, best_rank = 0, (-1, False, False)
     for number, row in enumerate(cells):
+        if best_rank >= (2, True, True) and number > best + 20:
+            break
         names = {name for text in row for name in {split_hint(text)[0] or plain(text)} & known}
         score = len(names | ({plain(text) for text in row} & known))
         is_data = looks_like_data(row)

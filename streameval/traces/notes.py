@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from streameval.records import DEFAULT
+
 LISTED_ROWS = 100
 _LISTED_NAMES = 10
 
@@ -20,7 +22,7 @@ class ReadNotes:
     said: dict[str, dict[str, None]] = field(default_factory=dict)  # each remark's files
     counts: Counter[str] = field(default_factory=Counter)  # the {n} of a remark
     facts: dict[str, dict[str, str]] = field(default_factory=dict)  # by file, for `inspect`
-    assets: dict[str, str] = field(default_factory=dict)  # the first file with each
+    names: dict[tuple[str, str], str] = field(default_factory=dict)  # (key, name): its first file
     nameless: dict[str, None] = field(default_factory=dict)  # frame tables that name no stream
 
     @property
@@ -47,6 +49,10 @@ class ReadNotes:
             known = [*facts.get(topic, "").split(", "), *names]
             facts[topic] = ", ".join(dict.fromkeys(filter(None, known)))
 
+    def name(self, file: str, key: str, name: str) -> None:
+        """An asset, model or class occurs in a file."""
+        self.names.setdefault((key, name), file)
+
     def skip(self, reason: str, message: str) -> None:
         self.rejected[reason] += 1
         if self.has_room():
@@ -64,9 +70,7 @@ class ReadNotes:
             self.said.setdefault(remark, {}).update(files)
         self.counts += other.counts
         self.facts |= other.facts
-        self.assets |= {
-            name: file for name, file in other.assets.items() if name not in self.assets
-        }
+        self.names |= {name: file for name, file in other.names.items() if name not in self.names}
         self.nameless |= other.nameless
 
     def lines(self) -> list[str]:
@@ -80,27 +84,37 @@ class ReadNotes:
                 f"{_some(list(self.nameless))}: no asset or model is named, so these files are "
                 "one stream; if each is an asset, add --from-name '{asset}'"
             )
-        lines += self._near_matches()
-        if self.skipped:
+        assets = [name for key, name in self.names if key == "asset"]
+        if DEFAULT in assets and len(assets) > 1:
+            lines.append(
+                f"{self.names['asset', DEFAULT]}: rows that name no asset are of the asset "
+                f"{DEFAULT!r}, and not of the others (--column asset=NAME, --fill asset=NAME)"
+            )
+        for key in ("asset", "model", "class"):
+            lines += self._near_matches(key)
+        if self.bad_rows:
             listed = len(self.bad_rows)
             some = f" (the first {listed} follow)" if listed < self.skipped else ""
             lines.append(f"bad rows skipped: {self.skipped:,}{some}")
             lines += [f"skipped {row}" for row in self.bad_rows]
         return [printable(line) for line in lines]
 
-    def _near_matches(self) -> list[str]:
+    def _near_matches(self, key: str) -> list[str]:
         alike = defaultdict(list)
-        for name in self.assets:
+        for name in (name for of, name in self.names if of == key):
             alike[_skeleton(name)].append(name)
         groups = [names for names in alike.values() if len(names) > 1]
-        lines = [
-            "asset names nearly match, and count as different assets: "
-            + ", ".join(f"{name!r} in {self.assets[name]}" for name in names[:_LISTED_NAMES])
-            + f"; if they are one, add --alias {f'{names[1]}={names[0]}'!r}"
-            for names in groups[:_LISTED_NAMES]
-        ]
+        lines = []
+        for names in groups[:_LISTED_NAMES]:
+            places = (f"{name!r} in {self.names[key, name]}" for name in names[:_LISTED_NAMES])
+            alias = f"add --alias {f'{names[1]}={names[0]}'!r}"
+            mend = alias if key == "asset" else "say so in a source block's `values`"
+            lines.append(
+                f"{key} names nearly match, but count as different: {', '.join(places)}; "
+                f"if they are one, {mend}"
+            )
         if len(groups) > _LISTED_NAMES:
-            lines.append(f"{len(groups) - _LISTED_NAMES} more groups of asset names nearly match")
+            lines.append(f"{len(groups) - _LISTED_NAMES} more groups of {key} names nearly match")
         return lines
 
 

@@ -32,10 +32,10 @@ def split(source: Source, size: int) -> list[Source]:
 
 
 def _depends_on_order(context: Context) -> bool:
-    """Row numbers do, and so do wall-clock times in a zone that has summer time."""
+    """Row numbers do, wall-clock times under summer time, and JSON with keys of its own."""
     for table in itertools.islice(open_tables(context), 1):
         layout = find_layout(table, context)
-        if layout.counts_rows or "t" not in layout.keys:
+        if layout.counts_rows or (table.is_maps and not layout.is_records):
             return True
         is_fixed = zone_of(context, table.preamble)[0].utcoffset(None) is not None
         return not is_fixed and not context.options.repeated_hour

@@ -105,13 +105,22 @@ def as_coded(column: Column) -> Coded:
     if isinstance(column, Coded):
         return column
     raw = column.times if isinstance(column, Instants) else column
-    values, codes = np.unique(raw, return_inverse=True)
+    values, codes = _distinct(raw)
     if isinstance(column, Instants):
         zone = "Z" if column.has_zone else ""
         cells = [None if np.isnat(value) else f"{value}{zone}" for value in values]
     else:
         cells = [None if value == NO_TIME or value != value else value for value in values.tolist()]
     return Coded(cells, codes.astype(np.int32))
+
+
+def _distinct(raw: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+    """As np.unique, but without a sort for close integers, such as the numbers of assets."""
+    if raw.dtype != np.int64 or not len(raw) or int(raw.max()) - int(low := raw.min()) > len(raw):
+        return np.unique(raw, return_inverse=True)
+    steps = raw - low
+    occurs = np.bincount(steps) > 0
+    return np.flatnonzero(occurs) + low, (np.cumsum(occurs, dtype=np.int32) - 1).take(steps)
 
 
 def cell(column: Column, row: int) -> Any:

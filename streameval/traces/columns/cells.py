@@ -1,5 +1,6 @@
 """Cells as numbers, as true or false, and as names."""
 
+import functools
 import math
 import re
 import unicodedata
@@ -30,6 +31,7 @@ _POINT = re.compile(r"[-+]?(\d+|\d{1,3}(,\d{3})+|\d\d?(,\d\d)+,\d{3})?(\.\d*)?(e
 _COMMA = re.compile(r"[-+]?(\d+|\d{1,3}(\.\d{3})+)?(,\d*)?(e[-+]?\d+)?", re.I)
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
+_NEGATIVE = re.compile(r"([\d.,]+)-|\(([\d.,]+)\)")  # as SAP and accountants write it
 _EXCEL_TEXT = re.compile(r'="(.*)"')
 
 
@@ -39,6 +41,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.pop() if len(marks) == 1 else None
 
 
+@functools.lru_cache(maxsize=8192)  # each part of a file has the same sample
 def _mark_of(text: str) -> str | None:
     text = _GROUPING.sub("", text.strip().removesuffix("%").strip())
     if _EITHER.fullmatch(text) or not any(map(str.isdigit, text)):
@@ -60,6 +63,8 @@ class Numbers:
         if not text.isascii():
             text = unicodedata.normalize("NFKC", text).replace("−", "-")
         text = _GROUPING.sub("", _unwrapped(text.strip()))
+        if negative := _NEGATIVE.fullmatch(text):
+            return -self.parse(negative[1] or negative[2])
         if text.endswith("%"):
             self._context.say("percentages are read as shares: 85% is 0.85")
             return float(f"{self.parse(text.rstrip('% ')):.17f}e-2")
@@ -141,7 +146,10 @@ def flag(value: object) -> bool:
         return text[0] == "1"
     if text in NOTHING or text in _TRUTH or text == "x":
         return _TRUTH.get(text, text == "x")
-    raise ValueError("is neither true nor false; a source block's `values` can say which it means")
+    raise ValueError(
+        "is neither true nor false; map it in a source block's `values`, "
+        "or read no such column, as with --column label="
+    )
 
 
 def name(value: object, trim: bool, is_free_text: bool = False) -> str:
@@ -152,7 +160,7 @@ def name(value: object, trim: bool, is_free_text: bool = False) -> str:
         raise ValueError("is neither text nor a number")
     text = value if isinstance(value, str) else cell_text(value)
     if trim:
-        text = _unwrapped(text.strip().strip("\ufeff\u200b"))
+        text = _unwrapped(text.replace("\xa0", " ").strip().strip("\ufeff\u200b\0"))
     if len(text) > MAX_NAME and not is_free_text:
         raise ValueError(f"is longer than {MAX_NAME} characters")
     try:

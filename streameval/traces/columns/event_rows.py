@@ -143,8 +143,9 @@ class EventRows:
         return starts
 
     def _note(self, row: dict[str, Any]) -> None:
-        if row["asset"] != EVERY_ASSET:
-            self._context.notes.assets.setdefault(row["asset"], self._context.source.name)
+        for key in NAME_KEYS:
+            if row[key] != EVERY_ASSET and (key == "asset" or key in self._layout.keys):
+                self._context.notes.name(self._context.source.name, key, row[key])
         is_export = not self._layout.is_records and "rev" not in self._layout.keys
         if is_export and self._journal is None and row["id"] and not row["retracted"]:
             stream = (row["model"], row["class"]) if row["type"] == "alarm" else ()

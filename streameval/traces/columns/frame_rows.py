@@ -22,6 +22,7 @@ class FrameRows:
         self._keys, self._layout, self._context = keys, keys.layout, keys.context
         self._known: dict[tuple[str, str, str], StreamKey] = {}
         self._last: tuple[object, list[StreamKey]] = (None, [])
+        self._noted: Sequence[StreamKey] = ()
         named = keys.layout.keys.keys() | keys.file.given_names.keys()
         self._is_nameless = not named & set(NAME_KEYS) and not keys.layout.scores
 
@@ -50,6 +51,7 @@ class FrameRows:
             streams, index = _used(streams, index[good])
         if streams:
             self._note(streams)
+            self._check_polarity(scores)
             for model, score in scores.items():
                 own = streams if model is None else [s._replace(model=model) for s in streams]
                 yield FrameBatch(own, score=score, index=index if own[1:] else None, **columns)  # type: ignore[arg-type]
@@ -58,8 +60,21 @@ class FrameRows:
         notes, file = self._context.notes, self._context.source.name
         if self._is_nameless:
             notes.nameless[file] = None
-        for stream in streams:
-            notes.assets.setdefault(stream.asset, file)
+        if streams is not self._noted:
+            self._noted = streams
+            for key, names in zip(NAME_KEYS, zip(*streams, strict=True), strict=True):
+                for name in dict.fromkeys(names):
+                    notes.name(file, key, name)
+
+    def _check_polarity(self, scores: dict[str | None, Floats]) -> None:
+        if any(
+            (np.abs(s[:100]) == 1).all() and s.min() == -1 and (np.abs(s) == 1).all()
+            for s in scores.values()
+        ):
+            self._context.say(
+                "scores are -1 or 1; if -1 is the anomaly, as in scikit-learn, "
+                "say --direction below --threshold 0"
+            )
 
     def _scores(self, chunk: Chunk, bad: BadRows) -> dict[str | None, Floats]:
         keys, layout = self._keys, self._layout
@@ -132,7 +147,7 @@ def _combinations(columns: list[Coded]) -> tuple[Ints, Index]:
     if not occurs.all():
         occurs[combined] = True
     if occurs.all():
-        return np.arange(count), combined
+        return np.arange(count), combined.astype(np.int32, copy=False)
     return np.flatnonzero(occurs), (np.cumsum(occurs, dtype=np.int32) - 1).take(combined)
 
 

@@ -58,7 +58,8 @@ class Keys:
         self.table, self.layout, self.file, self.context = table, layout, file, file.context
         numeric = [p for p, kind in layout.wanted(()).items() if kind != "text"]
         numeric += layout.keys.get("duration", ())
-        sample = (text for position in numeric for text in texts(table.sample.columns[position]))
+        written = [c for p in numeric if isinstance(c := table.sample.columns[p], Coded)]
+        sample = (text for column in written for text in texts(column))
         self.numbers = cells.Numbers(self.context, sample, table.separator)
         self._zone, self._zone_remark = zone_of(self.context, table.preamble)
         self._times: dict[str, TimeColumn] = {}
@@ -66,6 +67,9 @@ class Keys:
         for key in TIME_KEYS:
             if key in layout.keys:
                 self._times[key] = self._time_column(key)
+        # Every part of a file must settle alike.
+        if "t" in layout.keys and "unit" not in layout.keys and not table.is_maps:
+            self._times["t"].settle([self.column(table.sample, "t", p) for p in layout.keys["t"]])
         self._names: dict[str, dict[str, str]] = {}
         self._check_name_pattern()
 
@@ -118,7 +122,8 @@ class Keys:
     def _name(self, key: str, known: dict[str, str], value: object) -> str:
         name = cells.name(value, self.table.is_typed_in, is_free_text=key == "reason")
         if key not in NAME_KEYS:
-            return name
+            is_no_id = key == "id" and self.table.is_typed_in and name.casefold() in cells.NOTHING
+            return "" if is_no_id else name
         if key == "asset" and isinstance(value, str):
             if name and value.rstrip() != value and self.table.is_typed_in:
                 self.context.say("spaces around asset names are removed")

@@ -126,6 +126,8 @@ class _Finder:
             if key == "duration" or (key == "label" and not self._has_flags({"label"})):
                 return
             tiers = tiers[:1]
+        if key == "t" and "t" not in self.header:  # a `T` beside a `Time` is a temperature
+            tiers = tiers[1:] + tiers[:1]
         for tier in tiers:
             if positions := [p for p in self._free(tier) if self._suits(key, p)]:
                 position = self._only(key, positions)

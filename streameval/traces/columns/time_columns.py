@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, timedelta, tzinfo
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from streameval.errors import SettingsError
 from streameval.records import Ints, time_column
-from streameval.times import DAY, FOREVER, HOUR, MAX_TIME, NO_TIME, SECOND, UNITS, format_time
+from streameval.times import DAY, FOREVER, MAX_TIME, NO_TIME, SECOND, UNITS, format_time
 from streameval.traces.columns.cells import NOTHING, Numbers
 from streameval.traces.columns.spellings import Spelled, take_apart
 from streameval.traces.columns.time_numbers import TimeNumbers
@@ -34,7 +35,8 @@ class Times(NamedTuple):
 
 def is_clock_only(column: Column) -> bool:
     """Whether the cells are times of day, which need a date from another column."""
-    cells = [text for text in texts(column) if text.casefold() not in NOTHING]
+    first = column.values[:100] if isinstance(column, Coded) else ()
+    cells = [text for text in map(cell_text, first) if text.casefold() not in NOTHING]
     return 2 * sum(bool(_CLOCK_ONLY.fullmatch(text)) for text in cells) > len(cells)
 
 
@@ -117,6 +119,16 @@ class TimeColumn:
     ) -> None:
         self._context, self._key, self._name = context, key, name
         self._numbers, self._counts, self._order = numbers, counts, order
+
+    def settle(self, columns: list[Column]) -> None:
+        """Let the first rows of the file say what its numbers count."""
+        column, numbers = columns[0], []
+        if isinstance(column, Coded):
+            for text in texts(column):
+                with suppress(ValueError):
+                    numbers.append(float(self._numbers.parse(text)))
+        values = column if isinstance(column, np.ndarray) else np.array(numbers)
+        self._counts.settle(values, len(columns) == 2)
 
     def read(self, columns: list[Column], units: Ints | None, fail: Fail) -> Times:
         """`units` holds each row's own unit, or 0."""
@@ -210,7 +222,7 @@ def _clock_text(value: object) -> str:
         days = (
             value / timedelta(1) if isinstance(value, timedelta) else float(text.replace(",", "."))
         )
-        ns = round(days * 24 * 3_600_000) * (HOUR // 3_600_000)  # a spreadsheet's share of a day
+        ns = round(days * DAY / UNITS["ms"]) * UNITS["ms"]  # a spreadsheet's share of a day
         return "24:00" if days == 1 else format_time(ns)[11:-1] if 0 <= days < 1 else text
     if text.isdigit() and len(text) != 4:  # 80500 has lost its leading zero
         return text.zfill(6) if len(text) > 4 or not int(text) else "?"

@@ -9,6 +9,7 @@ from streameval.records import Floats, Ints, time_column
 from streameval.times import DAY, FOREVER, HOUR, MAX_TIME, NO_TIME, SECOND, UNITS
 from streameval.traces.columns.spellings import take_apart
 from streameval.traces.context import Context, Fail
+from streameval.traces.table import SAMPLE_ROWS
 
 _SIZES = UNITS | {"min": 60 * SECOND, "h": HOUR, "d": DAY}
 _WORDS = {
@@ -50,16 +51,15 @@ class TimeNumbers:
         return ns, naive
 
     def _read(self, values: NDArray[Any], key: str, is_date: bool, fail: Fail) -> tuple[Ints, bool]:
+        self.settle(values, is_date)
         if self._unit is None:
-            given = _as_floats(values)
-            given = given[np.isfinite(given)]
-            if not len(given):
-                return _counted(values, SECOND, key, fail), False
-            self._unit = self._settle(given[:1000], is_date)
+            return _counted(values, SECOND, key, fail), False
         if key == "t":
             self._context.fact("times", f"numbers: {_WORDS[self._unit]}")
         if self._unit == "excel":
-            ms = np.rint((_as_floats(values) - _EXCEL_EPOCH) * (DAY // UNITS["ms"]))
+            ms = np.rint(
+                (np.clip(_as_floats(values), -1e9, 1e9) - _EXCEL_EPOCH) * (DAY // UNITS["ms"])
+            )
             return _counted(ms, UNITS["ms"], key, fail), True
         if self._unit == "digits":
             ns = _digit_dates(_as_floats(values))
@@ -72,19 +72,27 @@ class TimeNumbers:
             ns = np.where(odd, NO_TIME, ns)
         return ns, False
 
-    def _settle(self, values: Floats, is_date: bool) -> str:
-        unit = self._likely_unit(values, is_date)
+    def settle(self, values: NDArray[Any], is_date: bool) -> None:
+        if self._unit is not None:
+            return
+        given = _as_floats(values)
+        if not len(given := given[np.isfinite(given)][:SAMPLE_ROWS]):
+            return
+        unit = self._unit = self._likely_unit(given, is_date)
         if unit != "s":
             since = " since 1970" if unit in UNITS else ""
             self._context.say(
                 f"numbers in {self._name!r} are read as {_WORDS[unit]}{since} (--time-unit)"
             )
-        return unit
 
     def _likely_unit(self, values: Floats, is_date: bool) -> str:
         middle = float(np.sort(np.abs(values))[(len(values) - 1) // 2])
         if not self._is_record:
-            if middle > 1.9e7 and (_digit_dates(values) != NO_TIME).all():
+            # Eight digits under `t` are rather seconds, eight months into a run.
+            if (
+                middle > (1e11 if self._name == "t" and not is_date else 1.9e7)
+                and (_digit_dates(values) != NO_TIME).all()
+            ):
                 return "digits"
             in_excel_years = _EXCEL_YEARS[0] <= values.min() and middle <= _EXCEL_YEARS[1]
             if in_excel_years and (is_date or self._is_excel(values)):
@@ -126,7 +134,7 @@ def _as_floats(values: NDArray[Any]) -> Floats:
 def _counted(values: NDArray[Any], unit: int, key: str, fail: Fail) -> Ints:
     ns = time_column(values, unit)
     if len(ns) and (ns.min() < -MAX_TIME or ns.max() > MAX_TIME):
-        seconds = _as_floats(values) * (unit / SECOND)
+        seconds = np.clip(_as_floats(values), -1e30, 1e30) * (unit / SECOND)
         placeholder = (key == "end") & (seconds >= _YEAR_9999[0]) & (seconds <= _YEAR_9999[1])
         beyond = ~np.isnan(seconds) & (np.abs(ns) > MAX_TIME)
         fail(beyond & ~placeholder, "is outside the years 1837 to 2102; check --time-unit")

@@ -13,6 +13,7 @@ from streameval.traces.context import Context, Fail
 from streameval.traces.table import Mask
 
 _MINUTE = 60 * SECOND
+_JITTER = _MINUTE  # a smaller step back is rows out of order, not the clock set back
 
 
 @functools.lru_cache(maxsize=65536)
@@ -59,7 +60,7 @@ class RepeatedHours:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._passages: dict[tuple[Hashable, int], _Passage] = {}
+        self._passages: dict[Hashable, _Passage] = {}
         self._before: int | None = None  # the time of the last row that was not in doubt
 
     def choose(
@@ -71,8 +72,8 @@ class RepeatedHours:
         rows = np.flatnonzero(repeated)
         for row, above in zip(rows.tolist(), np.searchsorted(certain, rows).tolist(), strict=True):
             t, shift = int(first[row]), int(second[row] - first[row])
-            key = (stream(row), (t + DAY // 2) // (30 * DAY))
-            if (passage := self._passages.get(key)) is None:
+            passage = self._passages.get(key := stream(row))
+            if passage is None or abs(t - passage.last) > DAY:
                 before = int(first[certain[above - 1]]) if above else self._before
                 step = None if before is None else t - before
                 backwards = step is not None and -DAY < step < 0
@@ -80,7 +81,7 @@ class RepeatedHours:
                 passage = self._passages[key] = _Passage(t, backwards, sparse)
             else:
                 step = passage.last - t if passage.backwards else t - passage.last
-                if step < 0 or (step == 0 and passage.sparse and not passage.turned):
+                if step < -_JITTER or (step <= 0 and passage.sparse):
                     lost[row] = passage.turned
                     passage.turned = True
                 passage.last, passage.sparse = t, False

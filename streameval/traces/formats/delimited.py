@@ -19,7 +19,8 @@ SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": 
 
 
 def tables(text: Text, context: Context) -> Iterator[Table]:
-    if "\0" in text.head[:4096].rstrip("\0"):
+    start = text.head[:4096]
+    if len(re.findall(r"[\x01-\x08\x0e-\x19]|\0[^\0,;\t\r\n\"]", start)) > len(start) // 100:
         raise context.error("this is not CSV, JSON, Parquet, xlsx or msgpack, plain or compressed")
     separator, number = _find_separator(text.head, context)
     if number is None:
@@ -97,6 +98,8 @@ def _find_separator(head: str, context: Context) -> tuple[str, int | None]:
         told = match[1]
     best: tuple[tuple[float, ...], str, int | None] = ((-1,), ",", None)
     for separator in [told] if told else [s for s in SEPARATORS if s in head or s == ","]:
+        if separator == " " and best[0][0] > 0:
+            break
         rows = list(itertools.islice(split_rows(head, separator), 2 * HEADER_ROWS))
         if (found := header_of(context, rows)) is not None:
             number, known = found

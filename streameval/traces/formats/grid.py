@@ -10,6 +10,7 @@ from streameval.traces.table import ABSENT, Chunk, cell_text, column_of
 
 Row = tuple[int, Sequence[Any] | str]  # its line, and its cells or why it has none
 _UNIT = re.compile(r"|-|s|ms|us|ns|%|utc|[\[(][^\d]*[\])]", re.IGNORECASE)
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
 _FOOTER = re.compile(
     r"(grand )?totals?\b.*|sum|summe|gesamt\w*|合计.*|总计.*|\(?\d+ (rows?|records?)\b.*|end of .*",
     re.IGNORECASE,
@@ -34,7 +35,7 @@ class Grid:
         self._units_line = None
         if below and all(_UNIT.fullmatch(cell_text(value)) for value in below[0][1]):
             units = [cell_text(value).strip("[]()") for value in below[0][1]]
-            if any(unit not in ("", "-") for unit in units):
+            if any(units) and len(units) > 1:
                 self._units_line = below[0][0]
                 for position, unit in enumerate(units[: len(self.header)]):
                     if headers.split_hint(f"t ({unit})")[1] is not None:
@@ -50,9 +51,8 @@ class Grid:
             if isinstance(cells, str):
                 broken.append((line, cells))
                 continue
-            lead = cells[0] if len(cells) == width else ""
-            is_usual = lead != "" and cells[-1] != "" and lead != first and line != self._units_line
-            if not is_usual or (type(lead) is str and lead[0] in "#\ufeff \tTt"):
+            is_full = len(cells) == width and "" not in cells and line != self._units_line
+            if not is_full or cells[0] == first or str(cells[0])[0] in "#\ufeff-=":
                 if (other := self._other_row(line, cells)) is not None:
                     if other and not quiet:
                         self._context.count(f"{other} left out", 1)
@@ -91,17 +91,17 @@ class Grid:
             return "rows of units"
         if all(re.fullmatch(r"[-=+]{3,}", text) for text in filled):
             return ""
-        if _FOOTER.fullmatch(filled[0]) and (is_lone or filled[0].lower().rstrip(":") in _TOTALS):
-            return "rows of totals" if len(filled) < len(self.header) or is_lone else None
+        is_total = filled[0].lower().rstrip(":") in _TOTALS and len(filled) < len(self.header)
+        if (is_total and not any(":" in text for text in filled[1:])) or (
+            is_lone and _FOOTER.fullmatch(filled[0])
+        ):
+            return "rows of totals"
         return None
 
     @staticmethod
     def _shown(cells: Sequence[Any]) -> str:
         text = repr([cell_text(value) for value in cells[:20]])
         return text if len(text) <= 120 else f"{text[:117]}..."
-
-
-_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计"}
 
 
 def header_of(context: Context, rows: Sequence[Row]) -> tuple[int, int] | None:

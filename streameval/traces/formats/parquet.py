@@ -44,7 +44,11 @@ def tables(file: OpenFile, context: Context) -> Iterator[Table]:
             start = done = sum(metadata.row_group(g).num_rows for g in range(groups.start))
             total = sum(metadata.row_group(group).num_rows for group in groups)
             names = [header[position] for position in wanted]
-            texts = [name for name in names if _is_text(plain.schema_arrow.field(name).type)]
+            for position, kind in wanted.items():
+                if kind == "time" and first[position].type in (pa.float32(), pa.float16()):
+                    context.say(f"{header[position]!r} has 32-bit floats, which hold only 7 digits")
+            iso = {p: _iso_type(first[p]) for p, kind in wanted.items() if kind == "time"}
+            texts = [header[p] for p in wanted if _is_text(first[p].type) and iso.get(p) is None]
             reader = pq.ParquetFile(
                 stream,
                 metadata=metadata,
@@ -54,7 +58,7 @@ def tables(file: OpenFile, context: Context) -> Iterator[Table]:
             )
             with _damage_reported(context):
                 for batch in _ahead(reader.iter_batches(BATCH_ROWS, groups, names)):
-                    columns = {p: column_from(batch[header[p]]) for p in wanted}
+                    columns = {p: column_from(_cast(batch[header[p]], iso.get(p))) for p in wanted}
                     yield Chunk(batch.num_rows, columns, (done + 1).__add__)
                     done += batch.num_rows
                     context.reached(context.source.size * (done - start) // max(total, 1))
@@ -82,6 +86,22 @@ def _native(file: OpenFile) -> Iterator[Any]:
 
 def _is_text(kind: Any) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _iso_type(sample: Any) -> Any:
+    """The timestamp type of a column of ISO 8601 text, which pyarrow reads faster than we do."""
+    if _is_text(sample.type) and ":" in (sample[0].as_py() or ""):
+        for kind in (pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
+            if _cast(sample, kind).type == kind:
+                return kind
+    return None
+
+
+def _cast(array: Any, kind: Any) -> Any:
+    try:
+        return array if kind is None else array.cast(kind)
+    except pa.ArrowInvalid:
+        return array
 
 
 def _ahead(batches: Iterator[Any]) -> Iterator[Any]:

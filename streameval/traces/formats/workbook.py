@@ -9,6 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from streameval.traces.context import Context
 from streameval.traces.files import OpenFile
 from streameval.traces.formats.grid import Grid, Row, header_of
+from streameval.traces.formats.sheet_errors import Errors, error_cells
 from streameval.traces.headers import HEADER_ROWS, find_column
 from streameval.traces.table import SAMPLE_ROWS, Chunk, Table, Wanted
 
@@ -17,11 +18,13 @@ _CHUNK_ROWS = 1 << 16
 
 def tables(file: OpenFile, context: Context) -> Iterator[Table]:
     try:
-        book = CalamineWorkbook.from_filelike(file.seekable())
+        stream = file.seekable()
+        book = CalamineWorkbook.from_filelike(stream)
         names = _choose(book, context)
         context.fact("format", f"workbook, sheet {', '.join(map(repr, names))}")
         for name in names:
-            if (table := _table(book.get_sheet_by_name(name), context)) is not None:
+            errors = error_cells(stream, name)
+            if (table := _table(book.get_sheet_by_name(name), errors, context)) is not None:
                 yield table
     except CalamineError as error:
         raise context.error(
@@ -42,7 +45,7 @@ def _choose(book: Any, context: Context) -> list[str]:
         return [names[positions[0]] for positions in found.values()]
     known = {}
     for name in names:
-        rows = list(itertools.islice(_rows(book.get_sheet_by_name(name)), HEADER_ROWS))
+        rows = list(itertools.islice(_rows(book.get_sheet_by_name(name), {}), HEADER_ROWS))
         if (header := header_of(context, rows)) is not None:
             known[name] = header[1]
     chosen = [name for name in known if known[name] >= min(2, max(known.values()))]
@@ -58,20 +61,25 @@ def _choose(book: Any, context: Context) -> list[str]:
     return chosen
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _rows(sheet: Any, errors: Errors) -> Iterator[Row]:
     if sheet.start is None:  # it is empty
-        return iter(())
-    return enumerate(sheet.iter_rows(), start=1)
+        return
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        for column, error in errors.get(number, {}).items():
+            # Empty columns on the left are not in the row.
+            if 0 <= (position := column - (sheet.end[1] + 1 - len(cells))) < len(cells):
+                cells[position] = error
+        yield number, cells
 
 
-def _table(sheet: Any, context: Context) -> Table | None:
-    first = list(itertools.islice(_rows(sheet), HEADER_ROWS + SAMPLE_ROWS))
+def _table(sheet: Any, errors: Errors, context: Context) -> Table | None:
+    first = list(itertools.islice(_rows(sheet, errors), HEADER_ROWS + SAMPLE_ROWS))
     if (header := header_of(context, first)) is None:
         return None
     grid = Grid(context, first, header[0])
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
-        rows = _rows(sheet)
+        rows = _rows(sheet, errors)
         while some := list(itertools.islice(rows, _CHUNK_ROWS)):
             yield grid.chunk(some, wanted)
 
