@@ -2,6 +2,7 @@ import csv
 import json
 import tomllib
 
+import numpy as np
 import pytest
 
 from streameval.analysis.api import report, tune
@@ -161,3 +162,13 @@ def test_alarms_alone_and_training_time_are_refused(tmp_path):
 def test_a_choice_that_loses_to_the_present_settings_is_pointed_out(trace):
     block = tune(trace, BASE, thresholds=(0.99,), frames=(1,))["models"]["m"]
     assert block["warnings"] == ["On the held-out part, the present settings are cheaper."]
+
+
+def test_a_long_trace_is_not_swept_where_it_would_only_chatter(tmp_path):
+    score = np.random.default_rng(1).random(150_000).round(4)
+    score[1000:1020] = 2
+    stream = frames("a", "m", 0) | {"t": list(range(len(score))), "score": score.tolist()}
+    result = tune(write(tmp_path, [stream, fault("a", 1000, 20)]), frames=(1, 8))
+    points = result["models"]["m"]["points"]
+    loosest = {n: min(p["threshold"] for p in points if p["frames"] == n) for n in (1, 8)}
+    assert loosest == pytest.approx({1: 1 - 10_020 / 105_000, 8: 0.75}, abs=0.02)

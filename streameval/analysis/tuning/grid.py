@@ -4,17 +4,18 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streameval.analysis import spans
 from streameval.analysis.spans import Span
 from streameval.analysis.validation.study import Study
 from streameval.analysis.validation.timelines import by_stream
-from streameval.core.spans import contains, rows_of, subtract
+from streameval.core.spans import rows_of, subtract
 from streameval.errors import StreamevalError
-from streameval.records import ANY, Floats, FrameBatch, StreamKey
+from streameval.records import ANY, Floats, FrameBatch, Ints, StreamKey
 from streameval.settings import Confirm
 
 FRAMES = (1, 2, 3, 5, 8)
@@ -22,6 +23,7 @@ THRESHOLDS = 40
 MAX_POINTS = 5000
 _LOOSEST = 0.25  # the share of healthy frames that are over the loosest threshold
 _SAMPLE = 200_000
+_MOST_ALARMS = 10_000  # and 20 more for each fault: noisier points cost memory and do not pay
 
 
 class Point(NamedTuple):
@@ -62,17 +64,17 @@ class Grid:
         if size > MAX_POINTS:
             raise StreamevalError(f"{size} points are too many; try at most {MAX_POINTS} at a time")
 
-    def points(self, present: Confirm, from_scores: Sequence[float]) -> list[Point]:
+    def points(self, present: Confirm, scores: "Scores | None") -> list[Point]:
         now, sign = Point.of(present), sign_of(present)
         points = set()
-        for threshold, frames, margin, clear_frames in product(
-            self.thresholds or from_scores,
-            self.frames or FRAMES,
-            self.clear_margins or [now.margin],
-            self.clear_frames or [now.clear_frames],
-        ):
-            clear = float(f"{threshold - sign * margin:.12g}") if margin else threshold
-            points.add(Point(float(threshold), int(frames), float(clear), int(clear_frames)))
+        for frames in map(int, self.frames or FRAMES):
+            for threshold, margin, clear_frames in product(
+                self.thresholds if scores is None else scores.thresholds(frames),
+                self.clear_margins or [now.margin],
+                self.clear_frames or [now.clear_frames],
+            ):
+                clear = float(f"{threshold - sign * margin:.12g}") if margin else threshold
+                points.add(Point(float(threshold), frames, float(clear), int(clear_frames)))
         if self == Grid():  # so that tuning never does worse than what is set
             points.add(now)
         return sorted(points)
@@ -87,9 +89,10 @@ class _Sample:
 
     def __init__(self) -> None:
         self.keys, self.scores, self.top = np.empty(0, np.uint64), np.empty(0), -math.inf
-        self._bar = np.uint64(2**64 - 1)
+        self.count, self._bar = 0, np.uint64(2**64 - 1)
 
-    def add(self, t: Any, scores: Floats) -> None:
+    def add(self, t: Ints, scores: Floats) -> None:
+        self.count += len(scores)
         self.top = max(self.top, float(scores.max(initial=-math.inf)))
         keys = (t.view(np.uint64) ^ scores.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
         keys = (keys ^ (keys >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
@@ -101,38 +104,58 @@ class _Sample:
             self.keys, self.scores = self.keys[kept], self.scores[kept]
 
 
-def thresholds_from_scores(
+class Scores:
+    """One model's scores in healthy and in faulty time. `sign` turns them toward alarm."""
+
+    def __init__(self, sign: int) -> None:
+        self.sign, self.healthy, self.faulty, self.faults = sign, _Sample(), _Sample(), 0
+
+    def thresholds(self, frames: int) -> list[float]:
+        # Were frames independent, a share p over the threshold would give about p ** N alarms each.
+        allowed = (_MOST_ALARMS + 20 * self.faults) / max(self.healthy.count, 1)
+        loosest = min(_LOOSEST, allowed ** (1 / frames))
+        return [self.sign * t + 0.0 for t in _thresholds(self.healthy, self.faulty, loosest)]
+
+
+def read_scores(
     study: Study, batches: Iterable[FrameBatch], signs: dict[str, int], earlier: Span
-) -> dict[str, list[float]]:
+) -> dict[str, Scores]:
     """For each model, from the earlier part alone: nothing held out may shape the choice."""
-    healthy = {model: _Sample() for model in signs}
-    faulty = {model: _Sample() for model in signs}
-    times: dict[StreamKey, list[tuple[str, Any, Any]]] = {}
-    for model in signs:
+    found = {model: Scores(sign) for model, sign in signs.items()}
+    times: dict[StreamKey, list[tuple[Scores, Ints, Ints]]] = {}
+    for model, scores in found.items():
         for view, stream in study.streams(model):
             faults = [fault for fault in view.faults if stream.cls in (ANY, fault.cls)]
+            scores.faults += sum(earlier[0] <= fault.onset < earlier[1] for fault in faults)
             zones = spans.union([rows_of([(f.window_start, f.zone_end) for f in faults], 2)])
             seen = spans.observed(view, [model], earlier)
             key = StreamKey(view.name, study.settings.shadows.get(model, model), stream.cls)
-            times.setdefault(key, []).append((model, seen, subtract(seen, zones)))
+            times.setdefault(key, []).append((scores, seen, subtract(seen, zones)))
     for batch in batches:
+        if batch.t.min(initial=earlier[1]) >= earlier[1]:
+            continue
         for key, t, score in by_stream(batch):
-            for model, seen, calm in times.get(key, ()):
-                usable, is_calm = contains(seen, t) & np.isfinite(score), contains(calm, t)
-                for sample, rows in ((healthy, usable & is_calm), (faulty, usable & ~is_calm)):
-                    sample[model].add(t[rows], signs[model] * score[rows])
-    return {
-        model: [sign * value + 0.0 for value in _thresholds(healthy[model], faulty[model])]
-        for model, sign in signs.items()
-    }
+            for scores, seen, calm in times.get(key, ()):
+                usable, is_calm = _within(seen, t) & np.isfinite(score), _within(calm, t)
+                for sample, rows in ((scores.healthy, is_calm), (scores.faulty, ~is_calm)):
+                    sample.add(t[usable & rows], scores.sign * score[usable & rows])
+    return found
 
 
-def _thresholds(healthy: _Sample, faulty: _Sample) -> list[float]:
+def _within(rows: Ints, t: Ints) -> NDArray[np.bool_]:
+    """Like `contains`, but quick for many times that are in order."""
+    edges = np.searchsorted(t, rows.ravel())
+    return np.repeat(np.arange(len(edges) + 1) % 2 == 1, np.diff(edges, prepend=0, append=len(t)))
+
+
+def _thresholds(healthy: _Sample, faulty: _Sample, loosest: float) -> list[float]:
     """Along the tail of the healthy scores, through the faulty ones, and evenly between."""
     calm = healthy.scores if len(healthy.scores) else faulty.scores
     if not len(calm):
         return []
-    tail = np.quantile(calm, 1 - np.geomspace(_LOOSEST, 0.5 / len(calm), THRESHOLDS // 2))
+    tail = np.quantile(
+        calm, 1 - np.geomspace(loosest, min(0.5 / len(calm), loosest), THRESHOLDS // 2)
+    )
     top = max(healthy.top, faulty.top)
     above = faulty.scores[faulty.scores > tail[0]]
     found = {*tail.tolist(), top}

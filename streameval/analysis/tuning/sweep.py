@@ -10,7 +10,7 @@ from streameval.analysis import evidence, gates, spans
 from streameval.analysis.hashes import settings_sha256, source_hashes
 from streameval.analysis.spans import Span
 from streameval.analysis.tuning import choice
-from streameval.analysis.tuning.grid import Grid, Point, sign_of, thresholds_from_scores
+from streameval.analysis.tuning.grid import Grid, Point, Scores, read_scores, sign_of
 from streameval.analysis.tuning.paste import settings_text
 from streameval.analysis.validation.study import Study, choose_models
 from streameval.analysis.validation.validity import notice_texts, refuse_leakage, time_text
@@ -50,13 +50,11 @@ def sweep(
     names = _tunable(study, models)
     present = {name: _present(study, name) for name in names}
     parts = _split(study, names, holdout)
-    from_scores: dict[str, list[float]] = {}
+    scores: dict[str, Scores] = {}
     if not grid.thresholds:
         signs = {name: sign_of(confirm) for name, confirm in present.items()}
-        from_scores = thresholds_from_scores(
-            study, frame_batches(inputs, settings), signs, parts[0]
-        )
-    points = {name: grid.points(present[name], from_scores.get(name, ())) for name in names}
+        scores = read_scores(study, frame_batches(inputs, settings), signs, parts[0])
+    points = {name: grid.points(present[name], scores.get(name)) for name in names}
     swept, shadows = _with_shadows(study, points, present)
     engine = load(inputs, swept, progress=progress).engine
     totals = [by_model(engine.evaluate(between=part).tallies) for part in parts]
@@ -191,7 +189,8 @@ def _tuned(
 
 def _edge_warnings(chosen: Point, losses: dict[Point, float]) -> list[str]:
     """A choice at the end of a range may have a better neighbour that was not tried."""
-    thresholds, frames = {p.threshold for p in losses}, {p.frames for p in losses}
+    thresholds = {p.threshold for p in losses if p.frames == chosen.frames}
+    frames = {p.frames for p in losses}
     found = []
     if len(thresholds) > 2 and chosen.threshold in (min(thresholds), max(thresholds)):
         found.append("The threshold is at the end of those tried; --try-thresholds tries others.")
