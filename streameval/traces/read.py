@@ -161,9 +161,8 @@ class _TableReader:
         def kind_of(value: object) -> str:
             kind = cell_text(value).casefold() or usual
             if kind not in TYPE_NAMES.values():
-                raise ValueError(
-                    f"is no type of record; {suggest(kind[:30], set(TYPE_NAMES.values()))}"
-                )
+                hint = suggest(kind[:30], set(TYPE_NAMES.values()))
+                raise ValueError(f"is no type of record (--column type= ignores it); {hint}")
             if usual not in ("frame", kind):
                 self._context.say(f"rows of type {kind} are read as such, and not as type {usual}")
             return kind

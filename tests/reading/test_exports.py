@@ -94,7 +94,8 @@ def test_an_unknown_transition_is_a_bad_row(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "end", ["", "-", "NULL", "9999-12-31 23:59:59", "2099-12-31", "0000-00-00", "253402300799"]
+    "end",
+    ["", "-", "NULL", "Open", "9999-12-31 23:59:59", "2099-12-31", "0000-00-00", "253402300799"],
 )
 def test_no_end_yet(tmp_path, end):
     assert faults(write(tmp_path, f"t,end\n5,{end}\n")).spans[0][3] == "open"

@@ -76,6 +76,10 @@ def test_the_unit_is_said_or_told(tmp_path):
     assert traces(path).times == [1_500_000_000, 2_000_000_000]
 
 
+def test_epochs_that_a_spreadsheet_has_rounded_are_pointed_out(tmp_path):
+    assert "have lost digits" in times(tmp_path, "1.77348E+12").said
+
+
 def test_seconds_among_milliseconds_are_refused(tmp_path):
     with pytest.raises(StreamevalError, match=r"line 4.*too small for milliseconds"):
         times(tmp_path, 1773518700000, 1773518701000, 1773518702)

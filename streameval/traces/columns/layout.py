@@ -216,7 +216,10 @@ class _Finder:
 
     def _say(self) -> None:
         layout, header = self.layout, self.header
-        read = {key: "+".join(header[p] for p in ps) for key, ps in layout.keys.items()}
+        read = {
+            key: "+".join(header[p] or f"column {p + 1}" for p in ps)
+            for key, ps in layout.keys.items()
+        }
         read |= {f"score of {model}": header[p] for model, p in layout.scores.items()}
         unused = ", ".join(header[p] for p in self._free() if header[p])
         pairs = (key if key == name else f"{key} = {name}" for key, name in read.items())

@@ -22,6 +22,8 @@ from streameval.traces.table import Coded, Column, Instants, Mask, as_coded, cel
 PLACEHOLDER = FOREVER  # an `end` that stands for "not yet"
 _FIRST_PLACEHOLDER = 4_070_908_800 * SECOND  # the year 2099
 _NO_DATE = re.compile(r"0+[-./]0+[-./]0+( 00:00(:00)?)?")  # as SAP and MySQL write it
+_NOT_YET = {"open", "ongoing", "active", "offen", "未结束", "进行中"}
+_ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")  # an epoch that a spreadsheet has saved
 _CLOCK_ONLY = re.compile(r"([上下]午 ?)?\d\d?[:时]\d\d.*")
 _STATED_ZONE = re.compile(r"(?:time ?zone|时区|zeitzone)\W*?[\s:=,;：]+([\w/:+-]+)", re.IGNORECASE)
 
@@ -125,6 +127,8 @@ class TimeColumn:
         column, numbers = columns[0], []
         if isinstance(column, Coded):
             for text in texts(column):
+                if _ROUNDED.fullmatch(text):
+                    self._context.say(f"times like 1.77348E+12 in {self._name!r} have lost digits")
                 with suppress(ValueError):
                     numbers.append(float(self._numbers.parse(text)))
         values = column if isinstance(column, np.ndarray) else np.array(numbers)
@@ -154,6 +158,8 @@ class TimeColumn:
 
     def _cells(self, column: Coded, units: Ints | None, has_clock: bool, fail: Fail) -> Times:
         cells = [value.strip() if type(value) is str else _text(value) for value in column.values]
+        if self._key == "end":
+            cells = ["9999-12-31" if text.casefold() in _NOT_YET else text for text in cells]
         spelled = take_apart(cells)
         days, real = self._order.days(spelled, cells, self._name)
         days = np.clip(days, -FOREVER // DAY, FOREVER // DAY)

@@ -75,8 +75,10 @@ class Grid:
         """What a row is if it is not data; "" if that is not worth a remark."""
         texts = [cell_text(value) for value in cells]
         filled = [text for text in texts if text.strip("\x1a\x00")]
+        if not filled and len(self.header) == 1:  # it may be a missing score, and shifts the count
+            return None if cells else "empty rows"
         if not filled:
-            return None if len(self.header) == len(cells) == 1 else ""
+            return ""
         # A name may start with a hash too, as in "#1 pump".
         is_lone = len(filled) == 1 and len(self.header) > 1
         is_ragged = len(cells) != len(self.header) and not headers.looks_like_data(texts[1:])
