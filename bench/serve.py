@@ -24,7 +24,7 @@ BASELINE = "a pyzmq recv + msgpack.unpackb loop"
 
 def run() -> Iterator[Ratio]:
     warm_up()
-    load = Load(streams=100, steps=10_000, events=2)
+    load = Load(streams=100, steps=20_000, events=4)
     work = "serve, one frame a message, from a full queue"
     yield _from_a_full_queue(work, load, list(load.single_frames()), reach=1, aim=2)
     load = Load(streams=100, steps=200_000, events=10)

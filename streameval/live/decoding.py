@@ -27,7 +27,7 @@ _SCAN_AT_LEAST = 4  # messages; fewer are parsed sooner than the kernel is set u
 def warm_up() -> None:
     scanner = Scanner()
     scanner.teach(0, StreamKey())
-    scanner.scan([b""], np.zeros(1, np.int64))
+    scanner.scan([b""])
 
 
 class Decoder:
@@ -82,10 +82,10 @@ class Decoder:
 
     def _add_packed(self, parts: Sequence[Any], unpacker: Unpacker | None) -> None:
         """`parts` are whole messages or, with that message's `unpacker`, an array's records."""
-        if len(parts) < _SCAN_AT_LEAST or not self.scans:
+        frames = self._scanner.scan(parts) if self.scans and len(parts) >= _SCAN_AT_LEAST else None
+        if frames is None:
             self._add_unscanned(parts, unpacker)
             return
-        frames = self._scanner.scan(parts, np.fromiter(map(len, parts), np.int64, len(parts)))
         unusual = frames.streams == UNUSUAL
         edges = (np.flatnonzero(unusual[1:] != unusual[:-1]) + 1).tolist()
         for start, end in zip([0, *edges], [*edges, len(parts)], strict=True):

@@ -211,11 +211,17 @@ class Scanner:
     def teach(self, stream: int, key: StreamKey) -> None:
         self._untaught.append((stream, key))
 
-    def scan(self, messages: Sequence[Any], sizes: Ints) -> Frames:
-        """A frame for each message. Where the stream is UNUSUAL, the rest of it means nothing."""
+    def scan(self, messages: Sequence[Any]) -> Frames | None:
+        """A frame for each message; where its stream is UNUSUAL, the rest of it means nothing.
+
+        None if all of them are too long to be single frames.
+        """
+        sizes = np.fromiter(map(len, messages), np.int64, len(messages))
         if self._untaught:
             self._learn()
         if (long := sizes > _LONGEST).any():
+            if long.all():
+                return None
             messages = [messages[at] for at in np.flatnonzero(~long).tolist()]
             sizes = np.where(long, 0, sizes)
         data = np.frombuffer(b"".join([_FRONT, *messages]), np.uint8)

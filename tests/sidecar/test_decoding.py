@@ -71,12 +71,12 @@ def test_the_kernel_takes_the_usual_frames_of_many_streams_by_itself():
     keys = [StreamKey(f"泵{n // 7}", "m" * (n % 7 + 30), "any") for n in range(3000)]
     keys += [StreamKey("ab", "c"), StreamKey("a", "bc")]
     payloads = [msgpack.packb(RECORDS[2] | {"asset": k.asset, "model": k.model}) for k in keys]
-    sizes, scanner = np.array(list(map(len, payloads))), Scanner()
+    scanner = Scanner()
     for known in range(0, len(keys), 1501):
         for stream in range(known, known + 1501):
             scanner.teach(stream, keys[stream])
         expected = [stream if stream < known + 1501 else UNUSUAL for stream in range(len(keys))]
-        assert scanner.scan(payloads, sizes).streams.tolist() == expected
+        assert scanner.scan(payloads).streams.tolist() == expected
 
 
 @pytest.mark.parametrize(
