@@ -34,6 +34,7 @@ VARIANTS = {
     "crlf": CLEAN.replace("\n", "\r\n"),
     "cr": CLEAN.replace("\n", "\r"),
     "cr cr lf": CLEAN.replace("\n", "\r\r\n"),
+    "lf cr": CLEAN.replace("\n", "\n\r"),
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "titles": "Scores, hall 2\nExported,2026-03-14,,\nAsset,all\n\n" + CLEAN,
     "comments": '# a 5" pipe, "north\n' + CLEAN.replace("\n007,cnn", "\n# 007,x,9,9\n007,cnn"),

@@ -57,7 +57,7 @@ def tables(text: Text, context: Context) -> Iterator[Table]:
 
 
 def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
-    lines = io.StringIO(text, newline="\n").readlines()
+    lines = io.StringIO(text.replace("\n\r", "\n"), newline="\n").readlines()
     start = 0
     while start < len(lines):
         rest = map(lines.__getitem__, range(start, len(lines)))
