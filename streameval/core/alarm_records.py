@@ -1,5 +1,6 @@
 """A stream's `alarm` records, and how they join its confirmed alarms (rules 2 and 4)."""
 
+import hashlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ class AlarmRecords:
         self.strays = 0
         self.latest_start = NEVER
         self.has_folded = False
+        self.folded_ids: Ints = np.empty(0, np.int64)  # as sorted digests, which cost 8 bytes each
         self._max_jump = max_jump
         self._standing = NO_ALARMS
         self._table: GrowingTable | None = GrowingTable(NO_ALARMS)  # None: build it again
@@ -69,13 +71,30 @@ class AlarmRecords:
         returns = np.searchsorted(starts, np.array(retires, np.int64), "right")
         anchors = {*starts[:1], *starts[returns[returns < len(starts)]]}
         anchors.update(starts[self.rows[:, END] == self.rows[:, END].max(initial=NEVER)])
-        kept = set(starts.tolist())
+        kept, ids = set(starts.tolist()), []
         for record in self.revisions.standing():
             start, end = _row(record)[:2]
             end = min([end, *(t for t in retires if t > start)])
             if end <= before and start not in anchors and start in kept:
                 del self.revisions.latest[identity(record)]
                 self._table, self.has_folded = None, True
+                if record.id is not None:
+                    ids.append(_digest(record.id))
+        if ids:
+            self.folded_ids = np.sort(np.append(self.folded_ids, ids), kind="stable")
+
+    def folded(self, id: str) -> bool:
+        """Whether the record with this `id` was forgotten."""
+        if not len(self.folded_ids):
+            return False
+        digest = _digest(id)
+        at = int(self.folded_ids.searchsorted(digest))
+        return digest in self.folded_ids[at : at + 1]
+
+
+def _digest(id: str) -> int:
+    digest = hashlib.blake2b(id.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
 
 
 def _row(record: Alarm) -> tuple[int, ...]:

@@ -179,6 +179,7 @@ def _dump_asset(asset: Asset) -> dict[str, Any]:
             [*key, _dump_records(records.revisions), records.has_folded, records.latest_start]
             for key, records in signals.alarms.items()
         ],
+        "folded_ids": [[*key, _bytes(each.folded_ids)] for key, each in signals.alarms.items()],
         "streams": [[*key, _dump_stream(s, asset)] for key, s in asset.streams.items()],
     }
 
@@ -203,6 +204,8 @@ def _restore_asset(stored: dict[str, Any], asset: Asset) -> None:
         for alarm in _parsed(alarms):
             records.put(alarm)
         records.has_folded, records.latest_start = has_folded, latest_start
+    for model, cls, digests in stored.get("folded_ids", ()):
+        signals.alarms[model, cls].folded_ids = _table(digests, 1).ravel()
 
 
 def _dump_track(track: Track) -> dict[str, Any]:

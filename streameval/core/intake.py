@@ -114,10 +114,12 @@ class Intake:
     def _add_alarm(self, record: Alarm) -> None:
         asset, (_, sender, cls) = self._asset_of(record.stream), record.stream
         records = asset.signals.alarm_records(sender, cls)
-        unknown = identity(record) not in records.revisions.latest
+        if record.id is not None and records.folded(record.id):
+            self.past_horizon += 1  # wherever it is now, it replaces one that is frozen
+            return
+        unknown = record.id is None and identity(record) not in records.revisions.latest
         if record.retracted and unknown and records.has_folded:
-            # It may be meant for one that is frozen.
-            self.past_horizon += record.id is not None or horizon.too_old(asset, start_of(record))
+            self.past_horizon += horizon.too_old(asset, start_of(record))
         if self._past_horizon(asset, records.revisions, record):
             return
         for model in self.context.with_shadows(sender):

@@ -78,3 +78,10 @@ def test_a_first_mark_that_takes_a_window_into_frozen_time_is_counted_as_past_th
         steps = [*frames(range(500)), "fold", {"type": "labelled", "t": mark}]
         engine = play(Scenario(settings, steps, live=True), lambda *_: None)
         assert engine.input_counts().past_horizon == count
+
+
+def test_a_frozen_alarm_that_is_amended_to_a_recent_time_does_not_count_twice():
+    steps = [alarm(0), alarm(10, id="a"), alarm(500), "fold", "restore", alarm(490, id="a", rev=1)]
+    engine = play(Scenario(FOLDING, steps, live=True), lambda *_: None)
+    assert engine.evaluate().tallies["default", "any"].false_alarms == 3
+    assert engine.input_counts().past_horizon == 1

@@ -3,6 +3,9 @@
 import random
 from dataclasses import replace
 
+from streameval.core.engine import Engine
+from streameval.records import parse_record
+from streameval.settings import Settings
 from tests.rules.checking import EFFORT, assert_tallies, check_both_views, for_all, judged, play
 from tests.rules.scenarios import (
     World,
@@ -81,8 +84,7 @@ def with_window(scenario, window):
 def may_reach_far_back(record):
     if record["type"] == "heartbeat":  # its class's first alarm adds all those of class `any`
         return record["class"] != "any"
-    # A retraction by id may be meant for an alarm that is frozen, and has no time to arrive by.
-    return {"id", "retracted"} <= {*record} and (record["type"] == "alarm" or "t" not in record)
+    return "t" not in record  # a retraction by id alone has no time to arrive by
 
 
 def with_truth_inside_the_horizon(rng):
@@ -106,6 +108,12 @@ def test_folding_changes_nothing_while_truth_is_inside_the_horizon(scenario):
     assert (counts.past_horizon, counts.evicted) == (0, 0)
 
 
+def check_unless_counted(engine, scenario):
+    counts = engine.input_counts()
+    if not (counts.late or counts.past_horizon or counts.evicted):
+        check_both_views(engine, scenario)
+
+
 def with_truth_at_any_time(rng):
     scenario = random_scenario(rng, extent=rng.choice([30, 100]), live=True)
     horizon = rng.choice([5, 15, 40])
@@ -117,9 +125,33 @@ def with_truth_at_any_time(rng):
 
 @for_all(with_truth_at_any_time, examples=100)
 def test_after_folding_the_figures_are_exact_or_the_counts_say_that_they_are_not(scenario):
-    def check(engine, so_far):
-        counts = engine.evaluate().input
-        if not (counts.late or counts.past_horizon or counts.evicted):
-            check_both_views(engine, so_far)
+    play(scenario, check_unless_counted)
 
-    play(scenario, check)
+
+def with_truth_at_the_edge_of_the_horizon(rng):
+    settings, world = random_settings(rng), long_world(rng, 150)
+    horizon, world.latest_start = rng.choice([5, 12, 25]), 3
+    settings["live"] |= {"horizon": f"{horizon}ns", "lateness": "1ns", "settle": "0ns"}
+    settings["wait_for_labels"] = False
+    records = [r for r in world.records(events=15) if not may_reach_far_back(r)]
+    records = [r for r in records if r["type"] != "labelled"]  # a mark holds the folding back
+    scenario = scenario_of(rng, world, settings, records, truth_delay=horizon + 10, live=True)
+    scenario = with_window(scenario, 1)
+
+    # Keep what a sidecar takes, and fold just before each piece of truth.
+    engine, steps = Engine(Settings(settings), live=True), []
+    for record in scenario.records:
+        if record["type"] in ("frame", "heartbeat"):
+            engine.add(parse_record(record))
+            steps.append(record)
+            continue
+        refused = engine.input_counts().past_horizon
+        engine.add(parse_record(record))
+        if engine.input_counts().past_horizon == refused:
+            steps += ["fold", record]
+    return interrupted(rng, replace(scenario, steps=steps), restore=1, check=1)
+
+
+@for_all(with_truth_at_the_edge_of_the_horizon, examples=60)
+def test_the_oldest_truth_that_is_taken_still_revises_the_figures_exactly(scenario):
+    play(scenario, check_unless_counted)
