@@ -9,7 +9,7 @@ COPY streameval /src/streameval
 COPY deploy/entrypoint.sh /opt/streameval/
 RUN python3 -m venv /opt/streameval
 RUN /opt/streameval/bin/pip install --no-cache-dir -c /src/constraints.txt "/src[$EXTRAS]"
-RUN /opt/streameval/bin/python -I -c "from streameval.core.engine import warm_up; warm_up()"
+RUN /opt/streameval/bin/python -I -c "from streameval.live.sidecar import warm_up; warm_up()"
 RUN chmod -R a+rX /opt/streameval
 
 FROM python:3.11-slim
