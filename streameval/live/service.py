@@ -15,15 +15,15 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from streameval.core import jit
 from streameval.core.engine import Engine
 from streameval.errors import StreamevalError
 from streameval.live.curve import Curve
 from streameval.live.http import HttpServer
+from streameval.live.kernels import load_kernels
 from streameval.live.loop import Loop
 from streameval.live.monitor import Health
 from streameval.live.settings_change import change_settings
-from streameval.live.sidecar import Sidecar, warm_up
+from streameval.live.sidecar import Sidecar
 from streameval.live.sockets import Sockets, is_local
 from streameval.settings import Settings
 from streameval.state.folder import claim
@@ -35,13 +35,6 @@ if TYPE_CHECKING:
     from streameval.live.label_file import LabelFile
     from streameval.live.mqtt import Broker, MqttSource
     from streameval.traces.inputs import Inputs
-
-_KERNEL_NOTES = {
-    "uncached": "numba's cache cannot be written, so the kernels are compiled at every start; "
-    "set NUMBA_CACHE_DIR to a writable folder",
-    "python": "numba is missing or turned off, so the kernels run as plain Python: "
-    "the same figures, for much more processor time",
-}
 
 log = logging.getLogger("streameval")
 
@@ -60,17 +53,6 @@ class Plan:
     curve: Curve | None = None
     broker: "Broker | None" = None
     labels: "Inputs | None" = None
-
-
-def _load_kernels() -> None:
-    if note := _KERNEL_NOTES.get(jit.mode()):
-        log.warning("%s", note)
-    slow = threading.Timer(5, log.info, ["preparing the kernels; a first start takes a while"])
-    slow.start()
-    try:
-        warm_up()
-    finally:
-        slow.cancel()
 
 
 class Service:
@@ -117,7 +99,7 @@ class Service:
             self._catch(stack, "SIGHUP")
             if plan.state is not None:
                 stack.enter_context(claim(plan.state))
-            _load_kernels()  # nothing is at stake yet, so a signal may simply end this
+            load_kernels()  # nothing is at stake yet, so a signal may simply end this
             self._catch(stack, "SIGTERM", "SIGINT")
             if (sidecar := self._recover(settings)) is None:
                 return

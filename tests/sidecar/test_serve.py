@@ -195,6 +195,19 @@ def test_without_numba_it_says_so_and_gives_the_same_figures():
         assert served.metric("streameval_build_info", kernels="python") == 1
 
 
+def test_a_sidecar_loads_no_extras():
+    report = (
+        "import atexit, sys; from streameval.cli import main\n"
+        "atexit.register(lambda: print('loaded', *sys.modules, file=sys.stderr)); main()"
+    )
+    with serve(command=[sys.executable, "-c", report]) as served:
+        served.get("/metrics")
+        served.stop()
+        loaded = set(served.log().partition("loaded")[2].split())
+    assert "zmq" in loaded
+    assert not loaded & {"scipy.linalg", "pyarrow", "matplotlib", "jinja2", "paho", "dask"}
+
+
 def test_the_loop_s_death_ends_the_process():
     broken = (
         "from streameval.live.sidecar import Sidecar; from streameval.cli import main; import os\n"
