@@ -1,21 +1,21 @@
-"""Sorts frames by time: in memory while they are few, else on disk with DuckDB."""
+"""Sorts frames by time: in memory while they are few, else through the disk."""
 
-import tempfile
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.errors import StreamevalError, require_extra
+from streameval.errors import require_extra
 from streameval.records import Frame, FrameBatch, StreamKey
 from streameval.times import NO_TIME
 from streameval.traces.batches import columns, take
 
+if TYPE_CHECKING:
+    from streameval.traces.sorted_runs import SortedRuns
+
 IN_MEMORY = 1_000_000  # rows
 BATCH = 65_536
-_SORT_MEMORY = "80MB"
 _NO_LABEL = -1
 _ABSENT = {"received": np.int64(NO_TIME), "emitted": np.int64(NO_TIME), "label": np.int8(_NO_LABEL)}
 
@@ -32,8 +32,8 @@ class FrameSorter:
         self._singles: list[tuple[int, float, int, int, int]] = []
         self._held: list[Columns] = []
         self._held_rows = 0
-        self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._sorted: Columns | Path | None = None
+        self._sorted: list[Columns] = []
+        self._runs: SortedRuns | None = None
 
     @property
     def has_labels(self) -> bool:
@@ -70,8 +70,8 @@ class FrameSorter:
             yield take(FrameBatch(streams, label=label > 0, **part), label != _NO_LABEL)
 
     def close(self) -> None:
-        if self._folder is not None:
-            self._folder.cleanup()
+        if self._runs is not None:
+            self._runs.close()
 
     def _hold_singles(self) -> None:
         types = {"t": "i8", "score": "f8", "index": "i4", "received": "i8", "emitted": "i8"}
@@ -87,107 +87,38 @@ class FrameSorter:
         if self._held_rows > IN_MEMORY:
             self._spill()
         elif len(self._held) > 4096:  # the arrays' own headers would outweigh their rows
-            self._held = [self._joined()]
+            self._held = [self._joined(self._held)]
 
-    def _joined(self) -> Columns:
+    def _joined(self, parts: list[Columns]) -> Columns:
         return {
             name: np.concatenate(
-                [p[name] if name in p else np.full(len(p["t"]), _ABSENT[name]) for p in self._held]
+                [p[name] if name in p else np.full(len(p["t"]), _ABSENT[name]) for p in parts]
             )
             for name in sorted(self._names)
         }
 
-    def _spill(self) -> None:
-        require_extra("files", "Sorting a trace of this size", "duckdb", "pyarrow")
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="streameval-sort-")
-        # pa.array would import pandas, where that is installed, and cost its memory.
-        table = {
-            name: pa.Array.from_buffers(
-                pa.from_numpy_dtype(column.dtype), len(column), [None, pa.py_buffer(column)]
-            )
-            for name, column in self._joined().items()
-        }
-        try:
-            pq.write_table(
-                pa.Table.from_arrays(list(table.values()), names=list(table)),
-                Path(self._folder.name) / f"rows-{self.rows}.parquet",
-                row_group_size=2 * BATCH,
-                compression="none",
-                use_dictionary=["index"],
-                write_statistics=False,
-            )
-        except OSError as error:
-            raise _cannot_sort(error) from None
-        self._held, self._held_rows = [], 0
-
-    def _sort(self) -> Columns | Path:
-        if self._singles:
-            self._hold_singles()
-        if self._folder is not None:
-            if self._held:
-                self._spill()
-            return _sort_files(Path(self._folder.name), self._names)
-        if not self._held:
-            return {"t": np.empty(0, np.int64)}
-        table, self._held = self._joined(), []
+    def _in_order(self, parts: list[Columns]) -> Columns:
+        table = self._joined(parts)
+        parts.clear()  # frees their memory before the sort takes more
         order = np.argsort(table["t"], kind="stable")
         return {name: table.pop(name)[order] for name in list(table)}
 
+    def _spill(self) -> None:
+        if self._runs is None:
+            require_extra("files", "Sorting a trace of this size", "pyarrow")
+            from streameval.traces.sorted_runs import SortedRuns
+
+            self._runs = SortedRuns()
+        self._runs.add(self._in_order(self._held))
+        self._held_rows = 0
+
     def _parts(self) -> Iterator[Columns]:
-        if self._sorted is None:
-            self._sorted = self._sort()
-        if isinstance(self._sorted, Path):
-            yield from _read_file(self._sorted)
-            return
-        for start in range(0, self.rows, BATCH):
-            yield {name: column[start : start + BATCH] for name, column in self._sorted.items()}
-
-
-def _sort_files(folder: Path, names: set[str]) -> Path:
-    import duckdb
-    import pyarrow as pa
-
-    pa.default_memory_pool().release_unused()  # what the reading used is of no use to DuckDB
-    files, target = sorted(folder.glob("rows-*.parquet")), folder / "sorted.parquet"
-    config: dict[str, Any] = {
-        "memory_limit": _SORT_MEMORY,
-        "threads": 1,  # each thread needs room of its own under the limit
-        "temp_directory": str(folder / "runs"),
-        "autoinstall_known_extensions": False,
-    }
-    # Files spilled before the first batch with an optional column lack that column.
-    selected = ", ".join(
-        f'coalesce("{name}", {_ABSENT[name]}) AS "{name}"' if name in _ABSENT else f'"{name}"'
-        for name in sorted(names)
-    )
-    try:
-        with duckdb.connect(config=config) as database:
-            database.execute("SET enable_progress_bar = false")
-            rows = database.read_parquet([str(file) for file in files], union_by_name=True)
-            rows.select(selected).order("t").write_parquet(str(target), compression="uncompressed")
-    except (duckdb.Error, RuntimeError) as error:
-        if "interrupted" in str(error).lower():  # how DuckDB passes Ctrl-C on
-            raise KeyboardInterrupt from None
-        raise _cannot_sort(error) from None
-    for file in files:
-        file.unlink()
-    return target
-
-
-def _cannot_sort(error: Exception) -> StreamevalError:
-    why = str(error).partition("\n")[0]
-    return StreamevalError(
-        f"could not sort the trace in {tempfile.gettempdir()}: {why}; TMPDIR names another folder"
-    )
-
-
-def _read_file(path: Path) -> Iterator[Columns]:
-    import pyarrow.parquet as pq
-
-    with pq.ParquetFile(path, pre_buffer=False) as file:
-        for group in range(file.num_row_groups):
-            for batch in file.read_row_group(group, use_threads=False).to_batches():
-                yield {name: np.from_dlpack(batch[name]).copy() for name in batch.schema.names}
+        if self._singles:
+            self._hold_singles()
+        if self._held and self._runs is None:
+            self._sorted = [self._in_order(self._held)]
+        elif self._held:
+            self._spill()
+        for rows in self._sorted if self._runs is None else self._runs.merged(self._in_order):
+            for start in range(0, len(rows["t"]), BATCH):
+                yield {name: column[start : start + BATCH] for name, column in rows.items()}

@@ -13,8 +13,6 @@ from streameval.settings import Settings
 from streameval.times import NEVER
 from streameval.traces.batches import take
 from streameval.traces.frame_sort import FrameSorter
-from streameval.traces.inputs import Inputs, find_sources
-from streameval.traces.trace import Trace
 
 
 class SortedTrace:
@@ -79,14 +77,6 @@ class SortedTrace:
         if waiting is not None:
             yield waiting
             yield from others
-
-
-def in_time_order(inputs: Inputs, settings: Settings) -> Iterator[Record]:
-    """All records, with all streams merged in time. A label column comes as faults."""
-    trace = Trace(find_sources(inputs, settings), settings)
-    with SortedTrace(trace.records(), settings) as ordered:
-        for _, record in ordered.timeline():
-            yield record
 
 
 def _due(records: list[Record]) -> list[tuple[int, Record]]:

@@ -10,10 +10,10 @@ import pytest
 from streameval.records import Fault, Frame, FrameBatch, StreamKey
 from streameval.settings import Settings
 from streameval.times import NO_TIME, SECOND
-from streameval.traces import feeding, frame_sort, read_ahead, trace
+from streameval.traces import feeding, frame_sort, read_ahead, sorted_runs, trace
 from streameval.traces.frame_sort import FrameSorter
 from streameval.traces.inputs import Inputs, find_sources
-from streameval.traces.ordering import in_time_order
+from streameval.traces.ordering import SortedTrace
 from streameval.traces.replay import frame_batches
 from tests import naive
 from tests.replay import fleet
@@ -31,6 +31,8 @@ def sorting(request, monkeypatch):
     monkeypatch.setattr(frame_sort, "BATCH", 700)
     if request.param == "on disk":
         monkeypatch.setattr(frame_sort, "IN_MEMORY", 20)
+        monkeypatch.setattr(sorted_runs, "BLOCK", 16)
+        monkeypatch.setattr(sorted_runs, "BLOCKS_AT_ONCE", 7)
 
 
 @pytest.fixture
@@ -98,7 +100,7 @@ def test_the_sorter_keeps_columns_that_only_some_frames_have(sorting):
     sorter.add(FrameBatch([a], t, np.full(30, np.nan)))
     sorter.add(FrameBatch([b], t + 1, t / 2, emitted=t + 9))
     sorter.add(Frame(b, 0, np.inf, received=4))
-    (batch,) = sorter.batches()
+    batch, *_ = sorter.batches()
     sorter.close()
     assert batch.t[:3].tolist() == [0, 2, 3]
     assert [batch.streams[index] for index in batch.index[:3]] == [b, a, b]
@@ -107,10 +109,26 @@ def test_the_sorter_keeps_columns_that_only_some_frames_have(sorting):
     assert batch.emitted[:3].tolist() == [NO_TIME, NO_TIME, 11]
 
 
-def test_in_time_order_merges_all_records(tmp_path, sorting, scratch):
+@pytest.mark.parametrize("distinct_times", [1, 10, 10**6])
+def test_the_sorter_loses_and_misplaces_no_row(sorting, scratch, distinct_times):
+    random, sorter = np.random.default_rng(3), FrameSorter()
+    t = random.integers(0, distinct_times, 3000)
+    for rows in np.split(np.arange(3000), np.sort(random.integers(0, 3000, 60))):
+        sorter.add(FrameBatch([StreamKey()], t[rows], rows.astype(float)))
+    for _ in range(2):
+        batches = list(sorter.batches())
+        rows = np.concatenate([batch.score for batch in batches]).astype(int)
+        assert sorted(rows) == list(range(3000))
+        assert np.concatenate([b.t for b in batches]).tolist() == t[rows].tolist() == sorted(t)
+    sorter.close()
+
+
+def test_the_timeline_merges_all_records(tmp_path, sorting, scratch):
     frames, rest, *_ = fleet.arguments(tmp_path, fleet.shuffled(fleet.frames()))
     inputs = Inputs((str(frames), str(rest)))
-    records = list(in_time_order(inputs, Settings()))
+    read = trace.Trace(find_sources(inputs, Settings()), Settings()).records()
+    with SortedTrace(read, Settings()) as ordered:
+        records = [record for _, record in ordered.timeline()]
 
     amended = [r for r in records if isinstance(r, Fault) and r.id]
     assert [(r.id, r.t and r.t // SECOND - fleet.START) for r in amended] == [
