@@ -1,6 +1,5 @@
 # A sidecar, a simulated pump fleet, Prometheus and Grafana, all published on loopback only.
-# docker compose -f deploy/compose.yml up --build
-name: streameval
+# docker compose -p streameval -f deploy/compose.yml up --build
 
 x-hardened: &hardened
   restart: unless-stopped

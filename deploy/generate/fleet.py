@@ -83,7 +83,7 @@ def fleet() -> Any:
         ),
         bars(
             "Most false alarms per hour",
-            "By sidecar.",
+            "By sidecar, for each healthy hour of one stream.",
             "short",
             {SIDECAR_MODEL: highest(each.false_alarms_per_hour())},
             8,

@@ -138,7 +138,7 @@ def quality_graphs(figures: Figures, median: str, p95: str, delay_note: str) -> 
         ),
         graph(
             "False alarms per hour",
-            "For each hour of healthy running.",
+            "For each healthy hour of one stream: one asset, model and class.",
             "short",
             {MODEL: defined(figures.false_alarms_per_hour())},
             8,

@@ -33,7 +33,7 @@ METRICS = {
     "precision_ratio": _gauge(_LEVELS, "TP / (TP + FP)."),
     "f1_ratio": _gauge(_LEVELS, "2TP / (2TP + FP + FN)."),
     "false_positive_ratio": _gauge(_LEVELS, "FP / (FP + TN)."),
-    "false_alarms_per_hour": _gauge(_ROLLING, "False pieces for each healthy hour."),
+    "false_alarms_per_hour": _gauge(_ROLLING, "False pieces for each healthy hour of a stream."),
     "delay_median_seconds": _gauge(_ROLLING, "Exact median of the detections' delays."),
     "delay_p95_seconds": _gauge(_ROLLING, "Exact 95th percentile of the detections' delays."),
     "cost_score": _gauge(_ROLLING, "1 - loss / worst loss."),

@@ -74,7 +74,7 @@ function modelCard(name, model, follows, sample) {
       figure("Recall", percent(events.recall), `${count(events.tp)} of ${plural(events.tp + events.fn, "fault")}`),
       figure("Precision", percent(events.precision), `F1 ${score(events.f1)}`),
       figure("False positive rate", percent(events.fpr), `of ${duration(sample)} samples`),
-      figure("False alarms per hour", digits(model.false_alarms_per_hour), `${count(events.fp)} in the window`),
+      figure("False alarms per hour", digits(model.false_alarms_per_hour), `per stream; ${count(events.fp)} in all`),
       figure("Median delay", duration(delay.median), `P95 ${duration(delay.p95)}`),
       figure("Cost score", score(cost.score), `never alarming: ${score(cost.score_never)}`)),
     quiet(`Missed: ${missed.silent} silent, ${missed.late} late, ${missed.no_data} with no data. ` +
