@@ -151,7 +151,7 @@ class Decoder:
     def _flush_runs(self, runs: list[Run]) -> bool:
         """False, having added nothing, unless all are sound and of streams met before."""
         known = self._run_ids.get
-        streams = [known((run.asset, run.model, run.cls)) for run in runs]
+        streams: list[Any] = [known((run.asset, run.model, run.cls)) for run in runs]
         if None in streams or (frames := join_runs(runs)) is None:
             return False
         frames.streams[:] = streams

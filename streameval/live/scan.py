@@ -56,7 +56,8 @@ def _value(data: Bytes, at: int, end: int) -> tuple[int, Any, int]:
     """The kind and number of the scalar at `at`, and where it ends."""
     if at >= end:
         return _OTHER, 0, end
-    first, at = np.int64(data[at]), at + 1
+    first: Any = np.int64(data[at])
+    at += 1
     if 0xA0 <= first <= 0xBF:
         size = first - 0xA0
         return _TEXT if at + size <= end else _OTHER, size, at + size
