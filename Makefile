@@ -10,7 +10,7 @@ demo: $(VENV)/base.done
 	$(BIN)/streameval demo
 
 test: $(VENV)/dev.done
-	$(BIN)/python -c "from streameval.core.engine import warm_up; warm_up()"
+	$(BIN)/python -c "from streameval.live.sidecar import warm_up; warm_up()"
 	$(BIN)/python -m pytest -n auto $(ARGS)
 
 lint: $(VENV)/dev.done

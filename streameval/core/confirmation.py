@@ -34,7 +34,8 @@ START, END, RAISED, RUN_FIRST, CONFIRMED, RECEIVED = range(6)
 ALARM_WIDTH = 6
 # What `confirm` finds: covered spans, alarms, and steps longer than `jump`.
 COVER, ALARMS, JUMPS = range(3)
-_BLOCK = 64
+_BLOCK = 32
+_SIGNIFICANT, _INFINITY = 2**63 - 1, 0x7FF << 52  # bits of a float: all but the sign; infinity
 
 
 @kernel
@@ -52,6 +53,7 @@ def confirm(
     """
     cover, jumps = np.empty((0, 2), np.int64), np.empty((0, 2), np.int64)
     alarms = np.empty((0, ALARM_WIDTH), np.int64)
+    outlined, outline = -1, _outline(work[0][:0], work[1][:0], 1.0)
     for k in range(len(tracks)):
         track, used = tracks[k], offsets[k + 1]
         for table in range(3):
@@ -63,10 +65,12 @@ def confirm(
         cover = _with_room(cover, used[COVER], b - a + 1)
         alarms = _with_room(alarms, used[ALARMS], b - a + 1)
         jumps = _with_room(jumps, used[JUMPS], b - a)
-        t = work[0][a:b]
+        t, score = work[0][a:b], work[1][a:b]
+        if track["feed"] != outlined:  # the tracks of a feed follow each other, and share it
+            outlined, outline = track["feed"], _outline(t, score, feed["sign"])
         if track["first"] == NO_TIME and len(t):
             _begin(track, t)
-        _scan(track, feed, t, work[1][a:b], work[2][a:b], (cover, alarms, jumps), used)
+        _scan(track, feed["sign"], (t, score, work[2][a:b]), outline, (cover, alarms, jumps), used)
         if final and track["last"] != NO_TIME:
             _stop_covering(
                 track, min(FOREVER, track["last"] + track["period"]), cover, alarms, used
@@ -103,78 +107,93 @@ def _begin(track: Any, t: Ints) -> None:
 
 
 @step
-def _scan(
-    track: Any,
-    feed: Any,
-    t: Ints,
-    score: Floats,
-    stamps: Ints,
-    found: tuple[Ints, Ints, Ints],
-    used: Ints,
-) -> None:
-    cover, alarms, jumps = found
-    sign, threshold = feed["sign"], track["threshold"]
-    usual_step = min(track["max_gap"], track["jump"])
-    last, low, high = track["last"], track["low"], track["high"]
-    i, just_under = 0, np.nextafter(threshold, -np.inf)
-    while i < len(t):
-        now, value = t[i], sign * score[i]
-        if last != NO_TIME and now - last > track["max_gap"]:
-            _stop_covering(track, min(now, last + track["period"]), cover, alarms, used)
-            track["gaps"] += 1
-        if last != NO_TIME and now - last > track["jump"]:
-            jumps[used[JUMPS], 0], jumps[used[JUMPS], 1] = last, now
-            used[JUMPS] += 1
-        last = now
-        if np.isnan(value):
-            _stop_covering(track, now, cover, alarms, used)
-            track["blind"] += 1
-            i += 1
-            continue
-        low, high = min(low, value), max(high, value)
-        if track["covered_from"] == NO_TIME:
-            track["covered_from"] = now
-        if track["alarm_start"] != NO_TIME:
-            track["run"] = 0 if value >= track["clear_threshold"] else track["run"] + 1
-            if track["run"] == track["clear_frames"]:
-                _end_alarm(track, now, alarms, used)
-        elif value >= threshold:
-            if track["run"] == 0:
-                track["run_first"] = now
-            track["run"] += 1
-            if track["run"] == track["frames"]:
-                track["run"], track["alarm_start"] = 0, now
-                track["received"] = stamps[i, 0] if len(stamps) else NO_TIME
-                track["raised"] = max(now, stamps[i, 1]) if len(stamps) else now
-        else:
-            track["run"] = 0
-            i += _skip(t[i:], score[i:], sign, low, min(high, just_under), usual_step)
-            last = t[i]
-        i += 1
-    track["last"], track["low"], track["high"] = last, low, high
+def _outline(t: Ints, score: Floats, sign: float) -> tuple[Ints, Floats, Floats]:
+    """For each block of the frames after the first: the longest step, least and greatest score.
+
+    A block with a NaN gets an endless step. Scores are compared as integers, which vectorises.
+    """
+    count = max(0, len(t) - 1) // _BLOCK
+    table = np.empty((3, count), np.int64)
+    steps, lows, highs = table[0], table[1], table[2]
+    bits = score.view(np.int64)
+    for block in range(count):
+        longest, low, high = 0, _SIGNIFICANT, NO_TIME
+        for i in range(np.uint64(block * _BLOCK), np.uint64((block + 1) * _BLOCK)):
+            after = i + np.uint64(1)
+            rank = _ranked(bits[after])
+            longest, low, high = max(longest, t[after] - t[i]), min(low, rank), max(high, rank)
+        steps[block] = longest if ~_INFINITY <= low and high <= _INFINITY else _SIGNIFICANT
+        low, high = (low, high) if sign > 0 else (~high, ~low)
+        lows[block], highs[block] = _ranked(low), _ranked(high)
+    return steps, lows.view(np.float64), highs.view(np.float64)
 
 
 @step
-def _skip(t: Ints, score: Floats, sign: float, low: float, high: float, usual_step: int) -> int:
-    """How many frames after the first change nothing, as nearly all do while no alarm is near.
+def _ranked(bits: int) -> int:
+    """The bits of a float as an integer in the same order, and back. `~` negates the float."""
+    return bits ^ ((bits >> 63) & _SIGNIFICANT)
 
-    They come without a gap, and score between `low` and `high`. Blocks of them are checked
-    without a branch, which vectorises.
-    """
-    skipped = 0
-    while skipped + _BLOCK < len(t):
-        before, after, scores = t[skipped:], t[skipped + 1 :], score[skipped + 1 :]
-        quiet = True
-        for i in range(_BLOCK):
-            value = sign * scores[i]
-            quiet &= (low <= value) & (value <= high) & (after[i] - before[i] <= usual_step)
-        if not quiet:
-            break
-        skipped += _BLOCK
-    for i in range(skipped + 1, len(t)):
-        if not low <= sign * score[i] <= high or t[i] - t[i - 1] > usual_step:
-            return i - 1
-    return len(t) - 1
+
+@step
+def _scan(
+    track: Any,
+    sign: float,
+    frames: tuple[Ints, Floats, Ints],
+    outline: tuple[Ints, Floats, Floats],
+    found: tuple[Ints, Ints, Ints],
+    used: Ints,
+) -> None:
+    (t, score, stamps), (steps, lows, highs), (cover, alarms, jumps) = frames, outline, found
+    threshold, clear = track["threshold"], track["clear_threshold"]
+    usual_step = min(track["max_gap"], track["jump"])
+    last, low, high = track["last"], track["low"], track["high"]
+    covering, on = track["covered_from"] != NO_TIME, track["alarm_start"] != NO_TIME
+    i, run = 0, track["run"]
+    while i < len(t):
+        at = np.uint64(i)  # unsigned: no check for a negative index
+        now, value = t[at], sign * score[at]
+        if not covering or now - last > usual_step or np.isnan(value):
+            if last != NO_TIME and now - last > track["jump"]:
+                jumps[used[JUMPS], 0], jumps[used[JUMPS], 1] = last, now
+                used[JUMPS] += 1
+            is_gap = last != NO_TIME and now - last > track["max_gap"]
+            if is_gap or np.isnan(value):
+                end = min(now, last + track["period"]) if is_gap else now
+                _stop_covering(track, end, cover, alarms, used)
+                covering, on, run = False, False, 0
+            track["gaps"] += is_gap
+            if np.isnan(value):
+                track["blind"] += 1
+                last, i = now, i + 1
+                continue
+            if not covering:
+                track["covered_from"], covering = now, True
+        if value < low or value > high:
+            low, high = min(low, value), max(high, value)
+        run = (run + 1) * (value < clear if on else value >= threshold)
+        if on and run == track["clear_frames"]:
+            _end_alarm(track, now, alarms, used)
+            on, run = False, 0
+        elif not on and run == track["frames"]:
+            if run <= i + 1:  # else the run began in an earlier pass
+                track["run_first"] = t[i + 1 - run]
+            track["alarm_start"] = now
+            track["received"] = stamps[i, 0] if len(stamps) else NO_TIME
+            track["raised"] = max(now, stamps[i, 1]) if len(stamps) else now
+            on, run = True, 0
+        if i % _BLOCK == 0:  # nearly all blocks change nothing
+            block = i // _BLOCK
+            while block < len(steps) and steps[block] <= usual_step:
+                if lows[block] < clear if on else highs[block] >= threshold:
+                    break
+                if lows[block] < low or highs[block] > high:
+                    low, high = min(low, lows[block]), max(high, highs[block])
+                block, run = block + 1, 0
+            i = block * _BLOCK
+        last, i = t[np.uint64(i)], i + 1
+    if not on and 0 < run <= len(t):
+        track["run_first"] = t[len(t) - run]
+    track["last"], track["low"], track["high"], track["run"] = last, low, high, run
 
 
 @step

@@ -55,10 +55,13 @@ def gather(
     (new_t, new_score, new_stamps), (t, score, stamps) = new, work
     cursor = np.zeros(len(feeds), np.int64)
     each = len(new_t) if len(ids) == 1 else 1
-    for f in ids:
-        if not 0 <= f < len(feeds):
-            raise IndexError("a frame names a stream id that was never given out")
-        cursor[f] += each
+    unknown = False
+    for i in range(len(ids)):
+        unknown |= (ids[i] < 0) | (ids[i] >= len(feeds))
+    if unknown:
+        raise IndexError("a frame names a stream id that was never given out")
+    for i in range(len(ids)):
+        cursor[np.uint64(ids[i])] += each
     source = at = 0
     for f in range(len(feeds)):
         count, arrivals = feeds[f]["held"], cursor[f]
@@ -71,14 +74,21 @@ def gather(
     if len(ids) == 1:
         _copy(new, 0, work, cursor[ids[0]], each)
         return
+    if len(stamps):
+        _scatter_stamps(ids, cursor.copy(), new_stamps, stamps)
     for i in range(len(ids)):
         feed = np.uint64(ids[i])  # unsigned: no check for a negative index
         to = np.uint64(cursor[feed])
         cursor[feed] += 1
         t[to], score[to] = new_t[i], new_score[i]
-        if len(stamps):
-            for column in range(2):
-                stamps[to, column] = new_stamps[i, column] if len(new_stamps) else NO_TIME
+
+
+@step
+def _scatter_stamps(ids: NDArray[np.int32], cursor: Ints, new: Ints, stamps: Ints) -> None:
+    for i in range(len(ids)):
+        for column in range(2):
+            stamps[cursor[ids[i]], column] = new[i, column] if len(new) else NO_TIME
+        cursor[ids[i]] += 1
 
 
 @kernel
