@@ -1,12 +1,12 @@
 """The public face of the engine: records or arrays in, the summary and verdicts out."""
 
-import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from streameval.arguments import Moment, SettingsLike, between, settings_from
 from streameval.core.engine import Engine
 from streameval.errors import RecordError
 from streameval.records import (
@@ -20,8 +20,8 @@ from streameval.records import (
     StreamKey,
     parse_record,
 )
-from streameval.settings import Settings, parse_moment, parse_window
-from streameval.times import FOREVER, NEVER, NO_TIME
+from streameval.settings import parse_window
+from streameval.times import NO_TIME
 from streameval.traces.ledger_file import ledger_row
 
 _CHUNK = 1 << 16  # rows that are converted at a time, so that they stay in the cache
@@ -45,8 +45,8 @@ class Evaluator:
     (0, 1.0, 1.5)
     """
 
-    def __init__(self, settings: Mapping[str, Any] | str | os.PathLike[str] | None = None) -> None:
-        self._engine = Engine(Settings.given(settings))
+    def __init__(self, settings: SettingsLike = None) -> None:
+        self._engine = Engine(settings_from(settings))
 
     def add(self, records: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> None:
         """One record or many, with the keys that they have on the wire."""
@@ -63,18 +63,18 @@ class Evaluator:
         *,
         asset: str | ArrayLike = DEFAULT,
         model: str | ArrayLike = DEFAULT,
-        fault_class: str | ArrayLike = ANY,
+        cls: str | ArrayLike = ANY,
         received: ArrayLike | None = None,
         emitted: ArrayLike | None = None,
         unit: str = "s",
     ) -> None:
         """Frames as columns. Times are numbers of `unit`, or datetime64 in UTC.
 
-        Each of `asset`, `model` and `fault_class` is one name, or a column of names.
+        Each of `asset`, `model` and `cls` is one name, or a column of names.
         """
         given = {"t": t, "score": score, "received": received, "emitted": emitted}
         columns = {key: _array(value) for key, value in given.items() if value is not None}
-        names = {"asset": asset, "model": model, "class": fault_class}
+        names = {"asset": asset, "model": model, "class": cls}
         if any(np.ndim(name) for name in names.values()):
             batch = _batch(columns, {"unit": unit})
             self._add([_with_streams(batch, names)])
@@ -88,25 +88,25 @@ class Evaluator:
             self._engine.add(_batch(chunk, keys))
 
     def summary(
-        self, window: str | float | None = None, *, start: object = None, until: object = None
+        self, window: str | float | None = None, *, start: Moment = None, until: Moment = None
     ) -> dict[str, Any]:
         """What `streameval replay --json` prints, for all time or a rolling `window` like "1h".
 
         `start` and `until` are those of `--from` and `--until`.
         """
         length = None if window is None else parse_window(window)
-        return self._engine.evaluate(length, between=_between(start, until)).summary()
+        return self._engine.evaluate(length, between=between(start, until)).summary()
 
     def verdicts(
         self,
         *,
         asset: str | None = None,
         model: str | None = None,
-        start: object = None,
-        until: object = None,
+        start: Moment = None,
+        until: Moment = None,
     ) -> list[dict[str, Any]]:
         """The ledger, in time order: a row for each fault and each alarm."""
-        rows = self._engine.ledger(asset=asset, model=model, between=_between(start, until))
+        rows = self._engine.ledger(asset=asset, model=model, between=between(start, until))
         return [ledger_row(row) for row in rows]
 
     def _add(self, records: list[Record]) -> None:
@@ -205,9 +205,3 @@ def _with_streams(batch: FrameBatch, names: Mapping[str, ArrayLike]) -> FrameBat
 
 def _stream_key(names: Mapping[str, Any]) -> StreamKey:
     return _batch({"t": [], "score": []}, names).streams[0]
-
-
-def _between(start: object, until: object) -> tuple[int, int]:
-    return NEVER if start is None else parse_moment(
-        start
-    ), FOREVER if until is None else parse_moment(until)

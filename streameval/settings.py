@@ -160,11 +160,6 @@ class Settings:
         except (tomllib.TOMLDecodeError, SettingsError) as error:
             raise SettingsError(f"{path}: {error}") from None
 
-    @classmethod
-    def given(cls, settings: Mapping[str, Any] | str | os.PathLike[str] | None) -> "Settings":
-        """As the Python API takes them: a mapping, the path of a file, or nothing."""
-        return cls.load(settings) if isinstance(settings, str | os.PathLike) else cls(settings)
-
     def overridden(self, section: str | None, **keys: Any) -> "Settings":
         """A copy in which `keys` of `section` (None: the top) hold for every model and class."""
         raw = copy.deepcopy(self.raw)

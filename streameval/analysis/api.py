@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from streameval.analysis import arguments, pages
-from streameval.analysis.arguments import (
+from streameval.arguments import (
     Moment,
     Path,
     Paths,

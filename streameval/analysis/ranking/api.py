@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from streameval.analysis import arguments
-from streameval.analysis.arguments import Moment, Paths, SettingsLike
+from streameval.arguments import Moment, Paths, SettingsLike
 from streameval.errors import StreamevalError, require_extra
 from streameval.times import parse_duration
 
