@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from streameval.analysis import arguments, pages
+from streameval import arguments
+from streameval.analysis import pages
 from streameval.arguments import (
     Moment,
     Path,

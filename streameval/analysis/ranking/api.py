@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from streameval.analysis import arguments
+from streameval import arguments
 from streameval.arguments import Moment, Paths, SettingsLike
 from streameval.errors import StreamevalError, require_extra
 from streameval.times import parse_duration
