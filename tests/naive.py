@@ -223,7 +223,8 @@ def merged_alarms(alarms):
     for alarm in sorted(alarms, key=lambda alarm: alarm.start):
         if merged and alarm.start < merged[-1].end:
             last = merged[-1]
-            first = min(last, alarm, key=lambda alarm: alarm.raised)
+            # Of two raised at once, the one that frames confirmed gives the parts of the delay.
+            first = min(last, alarm, key=lambda alarm: (alarm.raised, not alarm.run))
             merged[-1] = Alarm(last.start, max(last.end, alarm.end), first.raised, run=first.run)
         else:
             merged.append(alarm)
