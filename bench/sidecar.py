@@ -74,16 +74,24 @@ def memory() -> Iterator[Figure]:
         load = Load(streams=1000, steps=steps, events=5)
         expected = load.summary()
         with _with_state(settings=SETTINGS) as served:
+            at_start = _take_peak(served)
             for message in load.bin_columns(100):
                 served.send(message)
             summary = served.wait(lambda summary, e=expected: summary["input"] == e["input"])
             check("the summary", summary["models"], expected["models"])
             served.get("/metrics")
-            status = Path(f"/proc/{served.process.pid}/status").read_text()
-        peaks.append(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6)
+            peaks.append(_take_peak(served))
         yield Figure(f"peak RSS, 1,000 streams, {load.frames:,} frames", peaks[-1], "MB", limit=200)
+    yield Figure("peak RSS while starting", at_start, "MB", limit=200)
     growth = 100 * (peaks[1] / peaks[0] - 1)
     yield Figure("RSS added by ten times the frames, with as many alarms", growth, "%", limit=10)
+
+
+def _take_peak(served: Served) -> float:
+    """The highest RSS since the last call, in MB: the peak at start-up would hide any growth."""
+    status = Path(f"/proc/{served.process.pid}/status").read_text()
+    Path(f"/proc/{served.process.pid}/clear_refs").write_text("5")
+    return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) * 1024 / 1e6
 
 
 @contextlib.contextmanager
