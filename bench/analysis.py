@@ -19,10 +19,10 @@ from bench.harness import Figure, Ratio, alternate, check, timed
 from streameval.analysis.api import tune
 from streameval.analysis.tuning.grid import Point
 from streameval.core.engine import warm_up
+from streameval.replay.loading import load
 from streameval.settings import Settings, parse_moment
 from streameval.times import FOREVER
 from streameval.traces.inputs import Inputs
-from streameval.traces.replay import load
 
 ROOT = Path(__file__).parent.parent
 NAB = Path(os.environ.get("STREAMEVAL_DATA", ROOT.parent / "shared" / "data")) / "nab"

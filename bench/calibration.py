@@ -11,7 +11,7 @@ from scipy import special
 from bench.harness import Figure
 from streameval.analysis.evidence import BLOCKS, Cell, Evidence
 from streameval.analysis.intervals import Interval, Units
-from streameval.core.tally import Tally
+from streameval.core.results.tally import Tally
 from streameval.settings import Settings
 from streameval.times import DAY, SECOND
 

@@ -15,9 +15,9 @@ from bench.harness import check
 from bench.mutations import RECORDS, read_plainly, read_quickly
 from streameval.analysis.ranking import lint
 from streameval.core.engine import Engine
-from streameval.live.half_written import why_half_written
-from streameval.live.label_memory import FILE_NAME, LabelMemory
 from streameval.live.sidecar import Sidecar
+from streameval.live.sources.half_written import why_half_written
+from streameval.live.sources.label_memory import FILE_NAME, LabelMemory
 from streameval.records import parse_record
 from streameval.settings import Settings, parse_moment, parse_window
 from streameval.state.blocks import pack_block, read_blocks

@@ -10,8 +10,8 @@ from typing import Any
 import msgpack
 
 from streameval.errors import RecordError
-from streameval.live import unpacking
-from streameval.live.decoding import Decoder
+from streameval.live.wire import unpacking
+from streameval.live.wire.decoding import Decoder
 from streameval.records import Frame, FrameBatch, StreamKey, parse_record
 from streameval.state.entries import Frames, Item, Refusal
 from streameval.times import MAX_TIME, NO_TIME

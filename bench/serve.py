@@ -14,7 +14,7 @@ from streameval.client import Producer
 from streameval.core.engine import Engine
 from streameval.live.loop import Loop
 from streameval.live.sidecar import Sidecar, warm_up
-from streameval.live.sockets import Sockets
+from streameval.live.wire.sockets import Sockets
 from streameval.settings import Settings
 from streameval.state.intake import Intake
 from tests.sidecar.process import serve

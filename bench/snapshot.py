@@ -16,8 +16,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from bench.harness import Figure, Ratio, alternate, check
 from streameval.core.engine import Engine
-from streameval.live.http import HttpServer
 from streameval.live.monitor import Health
+from streameval.live.monitoring.http import HttpServer
 from streameval.records import Fault, StreamKey
 from streameval.settings import Settings
 from streameval.times import DAY, SECOND

@@ -20,9 +20,9 @@ from streameval.records import (
     StreamKey,
     parse_record,
 )
+from streameval.replay.ledger_file import ledger_row
 from streameval.settings import parse_window
 from streameval.times import NO_TIME
-from streameval.traces.ledger_file import ledger_row
 
 _CHUNK = 1 << 16  # rows that are converted at a time, so that they stay in the cache
 

@@ -13,7 +13,7 @@ import pytest
 
 from streameval import settings as settings_module
 from streameval.cli import build_app
-from streameval.core.notices import CODES
+from streameval.core.results.notices import CODES
 from streameval.settings import Settings
 from tests.support import ROOT
 

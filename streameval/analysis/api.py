@@ -14,9 +14,9 @@ from streameval.arguments import (
     settings_from,
 )
 from streameval.errors import StreamevalError, require_extra
+from streameval.replay.loading import load
 from streameval.settings import Settings
 from streameval.traces.inputs import Inputs
-from streameval.traces.replay import load
 
 if TYPE_CHECKING:
     from streameval.analysis.tuning.grid import Grid

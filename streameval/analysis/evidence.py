@@ -13,8 +13,8 @@ from msgspec import structs
 from streameval.analysis import intervals, spans
 from streameval.analysis.intervals import Clustering, Interval, Units
 from streameval.analysis.spans import Span
-from streameval.core.tally import Tally, figures, total
-from streameval.core.views import AssetView
+from streameval.core.results.tally import Tally, figures, total
+from streameval.core.results.views import AssetView
 from streameval.records import ANY, Floats
 from streameval.settings import Settings
 from streameval.times import DAY, SECOND

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from streameval.core import spans as core_spans
+from streameval.core.results.views import AssetView
 from streameval.core.spans import NO_SPANS, subtract
-from streameval.core.views import AssetView
 from streameval.records import Ints
 from streameval.times import FOREVER, NEVER
 

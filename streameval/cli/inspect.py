@@ -15,7 +15,7 @@ from streameval.errors import StreamevalError
 from streameval.times import SECOND, format_duration, format_time
 
 if TYPE_CHECKING:
-    from streameval.traces.inspection import FileContents, Inspection, StreamContents
+    from streameval.replay.inspection import FileContents, Inspection, StreamContents
 
 _LISTED_NAMES = 8
 _LISTED_STREAMS = 20
@@ -37,7 +37,7 @@ def run(
     as_json
         Print JSON, with every asset and stream.
     """
-    from streameval.traces.inspection import inspect
+    from streameval.replay.inspection import inspect
     from streameval.traces.notes import printable
 
     refuse_flags(traces, run)

@@ -12,6 +12,6 @@ def run(name: Path, /) -> None:
     Args:
         name: The path of the two files, less their endings.
     """
-    from streameval.live.curve import write_keys
+    from streameval.live.wire.curve import write_keys
 
     print(*write_keys(name), sep="\n")

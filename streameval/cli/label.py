@@ -12,7 +12,7 @@ from streameval.errors import StreamevalError, shown
 from streameval.times import SECOND, format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
-    from streameval.live.labelling import Fleet, Label
+    from streameval.live.sending.labelling import Fleet, Label
     from streameval.records import Record
 
 run = App(
@@ -37,7 +37,7 @@ class Sidecars:
 
     def fleet(self) -> "Fleet":
         from streameval.client.connection import load_keys
-        from streameval.live.labelling import Fleet
+        from streameval.live.sending.labelling import Fleet
 
         if not self.to:
             raise StreamevalError("--to names no sidecar")
@@ -246,7 +246,7 @@ def _find(fleet: "Fleet", asset: str, name: str, kind: str | None) -> "Label":
 
 
 def _amend(fleet: "Fleet", standing: "Label", **changes: Any) -> None:
-    from streameval.live.labelling import revised
+    from streameval.live.sending.labelling import revised
     from streameval.records import to_map
 
     _deliver(fleet, _checked(to_map(revised(standing, **changes))))

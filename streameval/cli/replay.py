@@ -52,9 +52,9 @@ def run(
         Run on the Dask cluster whose scheduler has this address.
     """
     from streameval.cli.replay_output import print_notes, print_table
-    from streameval.traces.answers import Question, ask
-    from streameval.traces.ledger_file import check_ledger_path, write_ledger
-    from streameval.traces.replay import load
+    from streameval.replay.answers import Question, ask
+    from streameval.replay.ledger_file import check_ledger_path, write_ledger
+    from streameval.replay.loading import load
 
     refuse_flags(traces, run)
     settings = (options or SettingsOptions()).load()
@@ -83,14 +83,14 @@ def run(
             _check_output(output, tuple(source.path for source in replay.sources))
         answer = ask(replay.engine, question)._replace(notes=replay.notes)
     else:
-        from streameval.traces.cluster import replay_on_cluster
+        from streameval.replay.cluster import replay_on_cluster
 
         answer = replay_on_cluster(scheduler, inputs, settings, question, progress=True)
 
     if verdicts is not None:
         write_ledger(answer.verdicts, verdicts)
     if openmetrics is not None:
-        from streameval.live.backfill import write_openmetrics
+        from streameval.live.monitoring.backfill import write_openmetrics
 
         write_openmetrics(inputs, settings, openmetrics, step_ns, between)
     if as_json:

@@ -8,14 +8,14 @@ from rich.table import Table
 from rich.text import Text
 
 from streameval.cli.summary_table import summary_table
-from streameval.core.evaluation import Evaluation
-from streameval.core.findings import Findings
-from streameval.core.input_counts import InputCounts
-from streameval.core.notices import Notice
+from streameval.core.results.evaluation import Evaluation
+from streameval.core.results.findings import Findings
+from streameval.core.results.input_counts import InputCounts
+from streameval.core.results.notices import Notice
 from streameval.records import StreamKey
+from streameval.replay.answers import Answer, Question
 from streameval.settings import Confirm
 from streameval.times import FOREVER, NEVER, format_duration, format_time
-from streameval.traces.answers import Answer, Question
 from streameval.traces.notes import printable
 
 _SCORES_SEEN = ("crosses", "over", "under")  # how a stream's scores lay to its threshold

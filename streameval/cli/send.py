@@ -43,14 +43,14 @@ def run(
         The TOML settings file, for its source blocks and the period of a label column.
     """
     from streameval.client.connection import load_keys
-    from streameval.live.player import Player, running_span, shift_to_now
-    from streameval.live.sender import connect
+    from streameval.live.sending.player import Player, running_span, shift_to_now
+    from streameval.live.sending.sender import connect
     from streameval.records import StreamKey
+    from streameval.replay.ordering import SortedTrace
+    from streameval.replay.progress import progress_bar
+    from streameval.replay.trace import Trace
     from streameval.settings import Settings
     from streameval.traces.inputs import find_sources
-    from streameval.traces.ordering import SortedTrace
-    from streameval.traces.progress import progress_bar
-    from streameval.traces.trace import Trace
 
     refuse_flags(traces, run)
     for flag, value in (("--speed", speed), ("--timeout", timeout)):

@@ -61,8 +61,8 @@ def run(
     logging.basicConfig(format="%(asctime)s streameval %(levelname)s: %(message)s")
     logging.getLogger("streameval").setLevel(logging.INFO)
 
-    from streameval.live.curve import Curve
     from streameval.live.service import Plan, Service
+    from streameval.live.wire.curve import Curve
 
     plan = Plan(
         load_settings=(settings or SettingsOptions()).load,

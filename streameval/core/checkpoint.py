@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval.core import matching as m
-from streameval.core.asset import Asset
-from streameval.core.bank import FrameBank
-from streameval.core.confirmation import ALARM_WIDTH
-from streameval.core.context import Labels
-from streameval.core.intake import Intake
-from streameval.core.revisions import Revisions
+from streameval.core.assets.asset import Asset
+from streameval.core.assets.context import Labels
+from streameval.core.assets.intake import Intake
+from streameval.core.assets.revisions import Revisions
+from streameval.core.assets.stream import Stream
+from streameval.core.assets.targets import fault_keys
+from streameval.core.frames.bank import FrameBank
+from streameval.core.frames.confirmation import ALARM_WIDTH
+from streameval.core.frames.track import Track
 from streameval.core.spans import GrowingTable
-from streameval.core.stream import Stream
-from streameval.core.targets import fault_keys
-from streameval.core.track import Track
 from streameval.errors import StreamevalError
 from streameval.records import Ints, StreamKey, parse_record, to_map
 from streameval.times import NEVER

@@ -8,18 +8,20 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from streameval.core import checkpoint, describe, horizon, ledger
+from streameval.core import checkpoint
 from streameval.core import matching as m
-from streameval.core.asset import Asset
-from streameval.core.context import Context
-from streameval.core.evaluation import Evaluation
-from streameval.core.findings import find
-from streameval.core.input_counts import InputCounts
-from streameval.core.intake import Intake
-from streameval.core.judgement import Judgement, Selection
-from streameval.core.roster import Roster, declared_roster, merge_rosters
-from streameval.core.tally import Tallies
-from streameval.core.views import AssetStatus, AssetView, Verdict
+from streameval.core.assets import horizon
+from streameval.core.assets.asset import Asset
+from streameval.core.assets.context import Context
+from streameval.core.assets.intake import Intake
+from streameval.core.assets.roster import Roster, declared_roster, merge_rosters
+from streameval.core.results import describe, ledger
+from streameval.core.results.evaluation import Evaluation
+from streameval.core.results.findings import find
+from streameval.core.results.input_counts import InputCounts
+from streameval.core.results.judgement import Judgement, Selection
+from streameval.core.results.tally import Tallies
+from streameval.core.results.views import AssetStatus, AssetView, Verdict
 from streameval.records import EVERY_ASSET, Exclusion, Fault, Floats, Ints, Record, StreamKey
 from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER

@@ -3,9 +3,9 @@
 import numpy as np
 from msgspec import structs
 
-from streameval.core.bank import FrameBank
-from streameval.core.staging import as_columns
-from streameval.core.track import Track
+from streameval.core.frames.bank import FrameBank
+from streameval.core.frames.staging import as_columns
+from streameval.core.frames.track import Track
 from streameval.records import Fault, FrameBatch, StreamKey
 from streameval.settings import Settings
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from streameval.core.views import AssetStatus
+from streameval.core.results.views import AssetStatus
 from streameval.records import Clock
 from streameval.state.intake import Intake
 from streameval.times import MAX_TIME, SECOND

@@ -13,9 +13,9 @@ from typing import Any
 import msgpack
 import zmq
 
-from streameval.live.decoding import Submitted
 from streameval.live.sidecar import Sidecar
-from streameval.live.sockets import Sockets, drain, drain_multipart
+from streameval.live.wire.decoding import Submitted
+from streameval.live.wire.sockets import Sockets, drain, drain_multipart
 
 _TICK = 0.25  # seconds
 # After a few messages the loop lets more gather, since a round costs as much as a hundred frames.

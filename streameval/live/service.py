@@ -17,14 +17,14 @@ from msgspec import structs
 
 from streameval.core.engine import Engine
 from streameval.errors import StreamevalError
-from streameval.live.curve import Curve
-from streameval.live.http import HttpServer
 from streameval.live.kernels import load_kernels
 from streameval.live.loop import Loop
 from streameval.live.monitor import Health
+from streameval.live.monitoring.http import HttpServer
 from streameval.live.settings_change import change_settings
 from streameval.live.sidecar import Sidecar
-from streameval.live.sockets import Sockets, is_local
+from streameval.live.wire.curve import Curve
+from streameval.live.wire.sockets import Sockets, is_local
 from streameval.settings import Settings
 from streameval.state.folder import claim
 from streameval.state.intake import Intake
@@ -32,8 +32,8 @@ from streameval.state.recovery import Recovery
 from streameval.state.store import DEFAULT_CAP, Store
 
 if TYPE_CHECKING:
-    from streameval.live.label_file import LabelFile
-    from streameval.live.mqtt import Broker, MqttSource
+    from streameval.live.sources.label_file import LabelFile
+    from streameval.live.sources.mqtt import Broker, MqttSource
     from streameval.traces.inputs import Inputs
 
 log = logging.getLogger("streameval")
@@ -167,14 +167,14 @@ class Service:
     def _start_sources(self) -> None:
         self._start_labels()
         if self._plan.broker is not None:
-            from streameval.live.mqtt import MqttSource
+            from streameval.live.sources.mqtt import MqttSource
 
             self._mqtt = MqttSource(self._plan.broker, self._loop.submit)
             self._mqtt.start()
 
     def _start_labels(self) -> None:
         if self._plan.labels is not None:
-            from streameval.live.label_file import LabelFile
+            from streameval.live.sources.label_file import LabelFile
 
             plan, settings = self._plan, self.engine.settings
             labels = LabelFile(self._plan.labels, settings, self._loop.submit, plan.state)

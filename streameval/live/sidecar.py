@@ -10,13 +10,14 @@ from typing import Any
 from streameval.core import engine, jit
 from streameval.core.engine import Engine
 from streameval.errors import RecordError, StreamevalError
-from streameval.live import acknowledged, clocks, decoding
-from streameval.live.acknowledged import Header, Question
+from streameval.live import clocks
 from streameval.live.clocks import ClockWatch
-from streameval.live.decoding import Decoder, Submitted
 from streameval.live.idle import IdleClocks
 from streameval.live.monitor import Health
 from streameval.live.refusal_log import RefusalLog
+from streameval.live.wire import acknowledged, decoding
+from streameval.live.wire.acknowledged import Header, Question
+from streameval.live.wire.decoding import Decoder, Submitted
 from streameval.records import Alarm, Clock, Heartbeat, to_map
 from streameval.state.checkpoint import pack_checkpoint
 from streameval.state.entries import Entry, Frames, Item, Refusal

@@ -1,1 +1,1 @@
-"""Files to records, and records through the engine."""
+"""Files become records."""

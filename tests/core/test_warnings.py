@@ -3,7 +3,7 @@
 import pytest
 
 from streameval import Evaluator
-from streameval.core.notices import CODES
+from streameval.core.results.notices import CODES
 
 YEAR = 365 * 86400
 

@@ -10,8 +10,8 @@ import msgpack
 import pytest
 
 from streameval.errors import StreamevalError
-from streameval.live import label_file
-from streameval.live.label_file import LabelFile
+from streameval.live.sources import label_file
+from streameval.live.sources.label_file import LabelFile
 from streameval.records import Span, parse_record
 from streameval.settings import Settings
 from streameval.times import SECOND

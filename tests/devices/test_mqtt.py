@@ -12,7 +12,7 @@ import pytest
 
 from streameval.cli.mqtt_options import MqttOptions
 from streameval.errors import StreamevalError
-from streameval.live.mqtt import MqttSource, Topic
+from streameval.live.sources.mqtt import MqttSource, Topic
 from tests.devices.stand_in import free_port
 from tests.sidecar.process import serve, wait_for
 from tests.support import program

@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streameval.cli import main
 from streameval.core.engine import Engine
-from streameval.live.http import HttpServer
 from streameval.live.monitor import Health
+from streameval.live.monitoring.http import HttpServer
 from streameval.records import parse_record
 from streameval.settings import Settings
 from tests.support import ROOT

@@ -8,7 +8,7 @@ import math
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from streameval.live import openmetrics_file
+from streameval.live.monitoring import openmetrics_file
 from tests.monitoring.prometheus import prometheus, promtool
 from tests.monitoring.support import START, command, frames, watched, write_trace
 from tests.support import public_data

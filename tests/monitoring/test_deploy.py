@@ -14,7 +14,7 @@ import yaml
 
 from deploy.generate.__main__ import files
 from streameval.cli import build_app
-from streameval.live.metric_list import METRICS, PREFIX
+from streameval.live.monitoring.metric_list import METRICS, PREFIX
 from streameval.settings import Settings
 from tests.monitoring.prometheus import dashboard, panels, promtool
 from tests.monitoring.support import DEPLOY

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from streameval.cli import main
-from streameval.live.metric_list import DELAY_BUCKETS
+from streameval.live.monitoring.metric_list import DELAY_BUCKETS
 from tests.monitoring.prometheus import prometheus
 from tests.monitoring.support import CLASSES, LENGTH, MODELS, SETTINGS, START, plant, write_trace
 from tests.sidecar.process import serve, wait_for

@@ -9,11 +9,11 @@ from urllib.parse import quote
 import pytest
 
 from streameval.errors import StreamevalError
-from streameval.live import http, verdicts
 from streameval.live.monitor import Health
-from streameval.live.web_server import MAX_CONNECTIONS, parse_listen
+from streameval.live.monitoring import http, verdicts
+from streameval.live.monitoring.web_server import MAX_CONNECTIONS, parse_listen
+from streameval.replay.ledger_file import ledger_row
 from streameval.times import HOUR
-from streameval.traces.ledger_file import ledger_row
 from tests.monitoring.support import START, frames, plant, watched
 from tests.sidecar.process import wait_for
 

@@ -7,8 +7,8 @@ import re
 import pytest
 from prometheus_client.openmetrics import parser as openmetrics
 
-from streameval.live.metric_list import DELAY_BUCKETS, METRICS, PREFIX
 from streameval.live.monitor import Health
+from streameval.live.monitoring.metric_list import DELAY_BUCKETS, METRICS, PREFIX
 from streameval.times import SECOND
 from tests.monitoring.prometheus import promtool
 from tests.monitoring.support import SETTINGS, START, frames, parse_samples, plant, watched

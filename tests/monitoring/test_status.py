@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from streameval.live.monitor import Health
-from streameval.live.status import shares
+from streameval.live.monitoring.status import shares
 from tests.browser import PHONE, browser_page, scrolls_sideways
 from tests.monitoring.support import START, command, frames, watched
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 from distributed import Client
 
-from streameval.traces import cluster
-from streameval.traces.shards import shard_of
+from streameval.replay import cluster
+from streameval.replay.shards import shard_of
 from tests.replay import fleet
 from tests.replay.commands import command, refusal, replay
 from tests.sidecar.process import wait_for
@@ -107,7 +107,7 @@ def test_a_worker_is_killed_mid_run(dask, tmp_path):
 def _arm(path):
     import time
 
-    from streameval.traces import shards
+    from streameval.replay import shards
 
     read, calls = shards.read, []
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from streameval.traces.ledger_file import spreadsheet_text
+from streameval.replay.ledger_file import spreadsheet_text
 from tests import naive
 from tests.replay import fleet
 from tests.replay.commands import command, refusal, replay

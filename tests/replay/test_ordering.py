@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from streameval.records import Fault, Frame, FrameBatch, StreamKey
+from streameval.replay import feeding, frame_sort, read_ahead, sorted_runs, trace
+from streameval.replay.frame_sort import FrameSorter
+from streameval.replay.loading import frame_batches
+from streameval.replay.ordering import SortedTrace
 from streameval.settings import Settings
 from streameval.times import NO_TIME, SECOND
-from streameval.traces import feeding, frame_sort, read_ahead, sorted_runs, trace
-from streameval.traces.frame_sort import FrameSorter
 from streameval.traces.inputs import Inputs, find_sources
-from streameval.traces.ordering import SortedTrace
-from streameval.traces.replay import frame_batches
 from tests import naive
 from tests.replay import fleet
 from tests.replay.commands import command, refusal, replay

@@ -9,7 +9,7 @@ from statsmodels.stats.rates import confint_poisson
 from bench import calibration
 from streameval.analysis import intervals, pages, spans
 from streameval.analysis.evidence import METRICS, Cell, Evidence
-from streameval.core.tally import Tally
+from streameval.core.results.tally import Tally
 from streameval.settings import Settings
 from streameval.times import DAY, SECOND
 

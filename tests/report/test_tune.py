@@ -8,10 +8,10 @@ import pytest
 from streameval.analysis.api import report, tune
 from streameval.analysis.tuning.grid import Point
 from streameval.errors import StreamevalError
+from streameval.replay.loading import load
 from streameval.settings import Settings, parse_moment
 from streameval.times import FOREVER, NEVER
 from streameval.traces.inputs import Inputs
-from streameval.traces.replay import load
 from tests.report.made import command, fault, frames, noisy_fleet, write
 from tests.support import assert_holds
 

@@ -14,7 +14,7 @@ import numpy as np
 from hypothesis import strategies
 
 from streameval.core.engine import Engine
-from streameval.core.tally import COUNTS
+from streameval.core.results.tally import COUNTS
 from streameval.records import FrameBatch, parse_record
 from streameval.settings import Settings
 from streameval.times import NO_TIME

@@ -3,9 +3,9 @@
 from collections import Counter
 from dataclasses import replace
 
+from streameval.core.assets.roster import merge_rosters
 from streameval.core.engine import Engine
-from streameval.core.evaluation import merge_evaluations
-from streameval.core.roster import merge_rosters
+from streameval.core.results.evaluation import merge_evaluations
 from streameval.settings import Settings
 from streameval.times import MAX_TIME
 from tests import naive

@@ -8,9 +8,9 @@ import pytest
 
 from bench.mutations import RECORDS, T0, mutated, read_plainly, read_quickly, reading_of
 from streameval.errors import RecordError
-from streameval.live import scan, unpacking
-from streameval.live.decoding import Decoder
-from streameval.live.scan import UNUSUAL, Scanner
+from streameval.live.wire import scan, unpacking
+from streameval.live.wire.decoding import Decoder
+from streameval.live.wire.scan import UNUSUAL, Scanner
 from streameval.records import Fault, StreamKey
 from streameval.state.entries import Entry as JournalEntry
 from streameval.state.entries import Frames, decode_entry, encode_entry

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from streameval.live.label_memory import LabelMemory
+from streameval.live.sources.label_memory import LabelMemory
 from streameval.records import TYPE_NAMES
 from streameval.settings import Settings
 from tests.sidecar.rig import Rig, frames, replayed

@@ -12,7 +12,7 @@ import pytest
 import zmq
 
 from streameval.client import Producer
-from streameval.live.unpacking import MAX_MESSAGE
+from streameval.live.wire.unpacking import MAX_MESSAGE
 from streameval.times import SECOND
 from tests.sidecar.process import serve, wait_for
 from tests.sidecar.rig import T0, command, events, fault, frames, replayed

@@ -6,8 +6,9 @@ import pytest
 
 from streameval.core import jit
 from streameval.errors import StreamevalError
-from streameval.live import service, sockets
-from streameval.live.sockets import Sockets, is_local
+from streameval.live import service
+from streameval.live.wire import sockets
+from streameval.live.wire.sockets import Sockets, is_local
 from tests.sidecar.rig import command
 
 FREE = "--listen", "127.0.0.1:0"

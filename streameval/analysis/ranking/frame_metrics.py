@@ -9,12 +9,12 @@ import numpy as np
 
 from streameval.analysis import spans
 from streameval.analysis.ranking.runs import Plan, Task
+from streameval.core.results.views import AssetView
 from streameval.core.spans import contains, subtract
-from streameval.core.views import AssetView
 from streameval.records import ANY, Floats, FrameBatch, Ints, StreamKey
+from streameval.replay.batches import by_stream, columns, take
+from streameval.replay.frame_sort import FrameSorter
 from streameval.times import NO_TIME
-from streameval.traces.batches import by_stream, columns, take
-from streameval.traces.frame_sort import FrameSorter
 
 BINS = 10
 

@@ -15,13 +15,21 @@ from streameval.analysis.ranking.runs import Needs, Piece, Plan, Task, run_name
 from streameval.analysis.ranking.scoring import Scoring
 from streameval.analysis.validation.study import Study, choose_models
 from streameval.analysis.validation.validity import refuse_leakage
-from streameval.core.notices import Notice
-from streameval.core.tally import Tallies, Tally, by_model, figures, merge_tallies, ratio, total
+from streameval.core.results.notices import Notice
+from streameval.core.results.tally import (
+    Tallies,
+    Tally,
+    by_model,
+    figures,
+    merge_tallies,
+    ratio,
+    total,
+)
 from streameval.records import ANY
+from streameval.replay.loading import frame_batches, load
 from streameval.settings import Settings
 from streameval.times import SECOND
 from streameval.traces.inputs import Inputs
-from streameval.traces.replay import frame_batches, load
 
 F1_MACRO, ECE, QPS, LATENCY = "F1_macro", "ECE", "QPS", "latency_ms.p99"
 _DEFINED_WITHOUT_FAULTS = {

@@ -17,7 +17,7 @@ from streameval.analysis.ranking.page import render_page
 from streameval.analysis.ranking.results import Row
 from streameval.analysis.ranking.scoring import Scoring
 from streameval.errors import StreamevalError
-from streameval.traces.ledger_file import spreadsheet_text
+from streameval.replay.ledger_file import spreadsheet_text
 
 NAMES = {
     "leaderboard": "leaderboard.csv",

@@ -11,8 +11,8 @@ import numpy as np
 
 from streameval.analysis import spans
 from streameval.analysis.validation.study import Study
+from streameval.core.results.views import AssetView
 from streameval.core.spans import contains, subtract
-from streameval.core.views import AssetView
 from streameval.errors import StreamevalError
 from streameval.records import ANY, Ints
 from streameval.times import format_duration, format_time

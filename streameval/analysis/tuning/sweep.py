@@ -15,13 +15,13 @@ from streameval.analysis.tuning.paste import settings_text
 from streameval.analysis.validation.study import Study, choose_models
 from streameval.analysis.validation.validity import notice_texts, refuse_leakage, time_text
 from streameval.core.engine import Engine
-from streameval.core.tally import Tally, by_model, figures
+from streameval.core.results.tally import Tally, by_model, figures
 from streameval.errors import StreamevalError, shown
 from streameval.records import StreamKey
+from streameval.replay.loading import frame_batches, load
 from streameval.settings import Confirm, Settings
 from streameval.times import format_time
 from streameval.traces.inputs import Inputs
-from streameval.traces.replay import frame_batches, load
 
 Totals = dict[str, dict[str, Tally]]  # by model and class
 # Warnings about the operating point that is being replaced, or about comparing models.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from streameval.analysis import gates, pages
 from streameval.analysis.tuning import choice
 from streameval.analysis.tuning.grid import Point
-from streameval.traces.ledger_file import spreadsheet_text
+from streameval.replay.ledger_file import spreadsheet_text
 
 if TYPE_CHECKING:
     from markupsafe import Markup

@@ -6,8 +6,8 @@ from typing import Any
 from streameval.analysis.evidence import Cell, Evidence
 from streameval.analysis.spans import Span
 from streameval.analysis.validation.study import Study
-from streameval.core.tally import COUNTS
-from streameval.core.views import AssetView
+from streameval.core.results.tally import COUNTS
+from streameval.core.results.views import AssetView
 from streameval.times import FOREVER, NEVER
 
 NO_REGIME = "(no regime)"

@@ -10,8 +10,8 @@ from streameval.analysis.validation import breakdown, scenarios, timing, validit
 from streameval.analysis.validation.comparison import compare
 from streameval.analysis.validation.operator_load import operator_load
 from streameval.analysis.validation.study import Study, choose_models
+from streameval.replay.loading import Replay
 from streameval.times import SECOND
-from streameval.traces.replay import Replay
 
 
 def build_report(

@@ -8,8 +8,8 @@ from streameval.analysis import intervals, spans
 from streameval.analysis.evidence import Evidence, block_edges, cut
 from streameval.analysis.intervals import Interval, Units
 from streameval.analysis.validation.study import Study
+from streameval.core.results.views import Verdict
 from streameval.core.spans import subtract
-from streameval.core.views import Verdict
 from streameval.times import DAY, SECOND, format_time
 
 _UNDEFINED = Interval(None, -np.inf, np.inf)

@@ -6,7 +6,7 @@ import numpy as np
 
 from streameval.analysis import spans
 from streameval.analysis.validation.study import Study
-from streameval.core.tally import ratio
+from streameval.core.results.tally import ratio
 from streameval.times import DAY, SECOND, format_time
 
 TEN_MINUTES = 600 * SECOND

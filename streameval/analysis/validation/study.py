@@ -10,7 +10,7 @@ import numpy as np
 from streameval.analysis import evidence
 from streameval.analysis.spans import Span
 from streameval.core.engine import Engine
-from streameval.core.views import AssetView, FaultView, StreamView, Verdict
+from streameval.core.results.views import AssetView, FaultView, StreamView, Verdict
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.records import Ints
 from streameval.settings import Settings

@@ -14,7 +14,7 @@ import numpy as np
 from streameval.analysis import spans
 from streameval.analysis.spans import Span
 from streameval.analysis.validation.study import Case, Study
-from streameval.core.views import AssetView, StreamView
+from streameval.core.results.views import AssetView, StreamView
 from streameval.records import Floats, FrameBatch, Ints, StreamKey
 from streameval.times import SECOND, clamp
 

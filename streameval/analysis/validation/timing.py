@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from streameval.analysis.validation.study import Case, Study
-from streameval.core.views import StreamView
+from streameval.core.results.views import StreamView
 from streameval.times import SECOND
 
 PARTS = ("window", "confirmation", "transport", "inference")

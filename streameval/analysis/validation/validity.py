@@ -10,7 +10,7 @@ from streameval.analysis.evidence import Evidence
 from streameval.analysis.intervals import MIN_ASSETS, wilson
 from streameval.analysis.spans import Span
 from streameval.analysis.validation.study import Study
-from streameval.core.notices import Notice
+from streameval.core.results.notices import Notice
 from streameval.core.spans import contains, subtract
 from streameval.errors import StreamevalError, shown
 from streameval.times import FOREVER, MAX_TIME, NEVER, SECOND, format_time

@@ -7,9 +7,9 @@ from streameval.analysis import gates, pages
 from streameval.analysis.validation import charts, validity
 from streameval.analysis.validation.study import Study
 from streameval.analysis.validation.timelines import HEIGHT, Timelines
+from streameval.replay.ledger_file import write_ledger
+from streameval.replay.loading import frame_batches
 from streameval.traces.inputs import Inputs
-from streameval.traces.ledger_file import write_ledger
-from streameval.traces.replay import frame_batches
 
 
 def write_report(

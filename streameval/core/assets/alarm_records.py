@@ -1,0 +1,138 @@
+"""A stream's `alarm` records, and how they join its confirmed alarms (rules 2 and 4)."""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from streameval.core.assets.revisions import Revisions, end_of, identity, start_of
+from streameval.core.frames.confirmation import ALARM_WIDTH, END, RAISED, RUN_FIRST, START
+from streameval.core.frames.track import NO_ALARMS, Track
+from streameval.core.spans import GrowingTable, groups_of, rows_of
+from streameval.records import Alarm, Ints
+from streameval.times import FOREVER, NEVER, NO_TIME
+
+
+class AlarmRecords:
+    """`rows` are the standing records that are no strays, by start. An open one ends FOREVER."""
+
+    def __init__(self, max_jump: int) -> None:
+        self.revisions = Revisions[Alarm]()
+        self.rows = NO_ALARMS
+        self.strays = 0
+        self.latest_start = NEVER
+        self.has_folded = False
+        self.folded_ids: Ints = np.empty(0, np.int64)  # as sorted digests, which cost 8 bytes each
+        self._max_jump = max_jump
+        self._standing = NO_ALARMS
+        self._table: GrowingTable | None = GrowingTable(NO_ALARMS)  # None: build it again
+        self._added: list[Alarm] = []
+
+    def put(self, record: Alarm) -> None:
+        if identity(record) in self.revisions.latest:
+            self._table = None
+        elif not record.retracted:
+            self._added.append(record)
+        self.revisions.put(record)
+        if not record.retracted:
+            self.latest_start = max(self.latest_start, start_of(record))
+
+    def refresh(self, tracks: Sequence[Track]) -> None:
+        """`tracks` are the asset's frames and heartbeats, which tell what is a stray."""
+        if self._table is None:
+            self._table, self._added = GrowingTable(NO_ALARMS), self.revisions.standing()
+            self._standing = NO_ALARMS
+        if self._added:
+            self._table.extend(rows_of(map(_row, self._added), ALARM_WIDTH))
+            rows, self._added = self._table.rows, []
+            in_order = (rows[1:, START] >= rows[:-1, START]).all()
+            self._standing = rows if in_order else rows[np.argsort(rows[:, START], kind="stable")]
+        self.rows, self.strays = self._standing, 0
+        if len(self.rows) and tracks and not any(map(self._near_all, tracks)):
+            starts = self.rows[:, START]
+            near = np.logical_or.reduce([track.near(starts, self._max_jump) for track in tracks])
+            self.rows, self.strays = self.rows[near], int((~near).sum())
+
+    def _near_all(self, track: Track) -> bool:
+        first, last = self.rows.item(0, START), self.rows.item(-1, START)
+        inside = track.first - self._max_jump <= first and last <= track.last + self._max_jump
+        return inside and not len(track.jumps)
+
+    def any_open(self, since: int) -> bool:
+        recent = self.rows[self.rows[:, START].searchsorted(since) :]
+        return bool((recent[:, END] == FOREVER).any())
+
+    def forget(self, before: int, retires: Sequence[int]) -> None:
+        """Drop the records that end by `before`.
+
+        Those stay that say when the stream starts, returns to duty, and was last seen.
+        """
+        starts = self.rows[:, START]
+        returns = np.searchsorted(starts, np.array(retires, np.int64), "right")
+        anchors = {*starts[:1], *starts[returns[returns < len(starts)]]}
+        anchors.update(starts[self.rows[:, END] == self.rows[:, END].max(initial=NEVER)])
+        kept, ids = set(starts.tolist()), []
+        for record in self.revisions.standing():
+            start, end = _row(record)[:2]
+            end = min([end, *(t for t in retires if t > start)])
+            if end <= before and start not in anchors and start in kept:
+                del self.revisions.latest[identity(record)]
+                self._table, self.has_folded = None, True
+                if record.id is not None:
+                    ids.append(_digest(record.id))
+        if ids:
+            self.folded_ids = np.sort(np.append(self.folded_ids, ids), kind="stable")
+
+    def folded(self, id: str) -> bool:
+        """Whether the record with this `id` was forgotten."""
+        if not len(self.folded_ids):
+            return False
+        digest = _digest(id)
+        at = int(self.folded_ids.searchsorted(digest))
+        return digest in self.folded_ids[at : at + 1]
+
+
+def _digest(id: str) -> int:
+    digest = hashlib.blake2b(id.encode(), digest_size=8).digest()
+    return int.from_bytes(digest, "little", signed=True)
+
+
+def _row(record: Alarm) -> tuple[int, ...]:
+    start, end = start_of(record), end_of(record)
+    end = FOREVER if record.open else start + 1 if end is None else end
+    raised = start if record.emitted is None else record.emitted
+    return start, end, raised, NO_TIME, NO_TIME, NO_TIME
+
+
+def cut_by_retires(alarms: Ints, retires: Sequence[int]) -> Ints:
+    """An alarm that started before a `retire` ends there at the latest."""
+    if not retires or not len(alarms):
+        return alarms
+    limits = np.array([*retires, FOREVER], np.int64)
+    cut = alarms.copy()
+    cut[:, END] = np.minimum(cut[:, END], limits[np.searchsorted(limits, cut[:, START], "right")])
+    return cut
+
+
+def clock_of(records: Ints, retires: Sequence[int]) -> int:
+    """How far alarm records move the clock. An open one counts with its start + 1 ns."""
+    ends = cut_by_retires(records, retires)[:, END]
+    return int(np.where(records[:, END] == FOREVER, records[:, START] + 1, ends).max(initial=NEVER))
+
+
+def merge_alarms(confirmed: Ints, records: Ints, retires: Sequence[int], clock: int) -> Ints:
+    """A new table in which alarms that overlap are one, raised at the earliest of their times."""
+    alarms = cut_by_retires(np.concatenate((confirmed, records)), retires)
+    if not len(records):
+        return alarms
+    alarms[:, END] = np.minimum(alarms[:, END], clock)
+    if len(confirmed):
+        alarms = alarms[np.argsort(alarms[:, START], kind="stable")]
+    firsts, ends = groups_of(alarms, touching=False)
+    if len(firsts) == len(alarms):
+        return alarms
+    group = np.searchsorted(firsts, np.arange(len(alarms)), "right")
+    is_record = alarms[:, RUN_FIRST] == NO_TIME  # at equal times, the one with measured parts
+    merged = alarms[np.lexsort((is_record, alarms[:, RAISED], group))[firsts]]
+    merged[:, START], merged[:, END] = alarms[firsts, START], ends
+    return merged

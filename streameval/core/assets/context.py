@@ -1,0 +1,69 @@
+"""What all the assets of one engine share."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from streameval.core.assets.revisions import Revisions
+from streameval.core.frames.bank import FrameBank
+from streameval.core.matching import KINDS
+from streameval.records import Exclusion, Fault, Ints
+from streameval.settings import Confirm, Settings
+from streameval.times import parse_duration
+
+
+class Numbering:
+    """Names as the small integers that kernels use."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self._numbers: dict[str, int] = {}
+
+    def number(self, name: str) -> int:
+        if name not in self._numbers:
+            self._numbers[name] = len(self.names)
+            self.names.append(name)
+        return self._numbers[name]
+
+
+class Labels:
+    """The ground truth of one asset, or of every asset."""
+
+    def __init__(self) -> None:
+        self.faults = Revisions[Fault]()
+        self.exclusions = Revisions[Exclusion]()
+        self.mark: int | None = None
+
+
+def _least_max_jump(settings: Settings) -> int:
+    def given(table: Mapping[str, Any]) -> Iterator[int]:
+        for key, value in table.items():
+            if isinstance(value, Mapping):
+                yield from given(value)
+            elif key == "max_jump":
+                yield parse_duration(value)
+
+    tables = {name: settings.raw.get(name, {}) for name in ("confirm", "models", "shadows")}
+    return min([Confirm().max_jump, *given(tables)])
+
+
+class Context:
+    def __init__(self, settings: Settings, *, live: bool) -> None:
+        self.settings, self.live = settings, live
+        self.bank = FrameBank(settings.live.lateness, _least_max_jump(settings))
+        self.models, self.classes, self.assets = Numbering(), Numbering(), Numbering()
+        self.longest_window = max(filter(None, settings.live.window_lengths().values()), default=0)
+        self.every_asset = Labels()
+        self.changes: dict[str, Ints] = {}  # by model: verdicts given and withdrawn
+        self.shadows: dict[str, list[str]] = {}  # by the model that they follow
+        for shadow, model in settings.shadows.items():
+            self.shadows.setdefault(model, []).append(shadow)
+
+    def changes_of(self, model: str) -> Ints:
+        if model not in self.changes:
+            self.changes[model] = np.zeros((2, len(KINDS)), np.int64)
+        return self.changes[model]
+
+    def with_shadows(self, model: str) -> list[str]:
+        return [model, *self.shadows.get(model, ())]

@@ -1,0 +1,208 @@
+"""Takes records into the assets that they belong to, and counts them."""
+
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.core.assets import horizon
+from streameval.core.assets.asset import Asset
+from streameval.core.assets.context import Context, Labels
+from streameval.core.assets.revisions import Revisions, SpanRecord, identity, start_of
+from streameval.core.frames.staging import as_columns
+from streameval.errors import RecordError
+from streameval.records import (
+    EVERY_ASSET,
+    TYPE_NAMES,
+    Alarm,
+    Clock,
+    Exclusion,
+    Fault,
+    Floats,
+    Frame,
+    FrameBatch,
+    Heartbeat,
+    Ints,
+    Labelled,
+    Record,
+    Regime,
+    Retire,
+    StreamKey,
+)
+from streameval.times import FOREVER, NO_TIME
+
+
+class Intake:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.assets: dict[str, Asset] = {}
+        self.touched: set[str] = set()  # by anything but frames and heartbeats
+        self.feeds: dict[StreamKey, int] = {}  # of frames
+        self.streams: set[StreamKey] = set()
+        self.records, self.rejected = Counter[str](), Counter[str]()
+        self.late = self.past_horizon = self.labels = 0
+
+    def asset(self, name: str) -> Asset:
+        if name not in self.assets:
+            limit = 5 * self.context.settings.live.max_streams  # most only hold others' labels
+            if self.context.live and len(self.assets) >= limit:
+                raise RecordError(
+                    "too_many_streams", f"more than {limit:,} assets; raise `max_streams`"
+                )
+            self.assets[name] = Asset(name, self.context)
+        return self.assets[name]
+
+    def feed(self, key: StreamKey) -> int:
+        feed = self.feeds.get(key)
+        if feed is None:
+            feed = self.feeds[key] = self._asset_of(key).signals.frame_feed(key.model, key.cls)
+        return feed
+
+    def _asset_of(self, key: StreamKey) -> Asset:
+        if key not in self.streams:
+            settings = self.context.settings
+            if key.model in settings.shadows:
+                raise RecordError("bad_name", f"model '{key.model}' has the name of a shadow")
+            if self.context.live and len(self.streams) >= settings.live.max_streams:
+                message = f"more than {len(self.streams):,} streams; raise `max_streams`"
+                raise RecordError("too_many_streams", message)
+            self.asset(key.asset)
+            self.streams.add(key)
+        return self.assets[key.asset]
+
+    def add_frames(
+        self,
+        stream: int | NDArray[np.int32],
+        t: Ints,
+        score: Floats,
+        received: Ints | None,
+        emitted: Ints | None,
+    ) -> None:
+        ids, columns = (
+            np.array(stream, np.int32, copy=None, ndmin=1),
+            as_columns(t, score, received, emitted),
+        )
+        if len(ids) not in (1, len(t)):
+            raise ValueError("a batch of frames needs one stream id, or one for each frame")
+        if len(t):
+            self.context.bank.add(ids, columns)
+            self.records["frame"] += len(t)
+
+    def add(self, record: Record) -> None:
+        if isinstance(record, FrameBatch):
+            ids = np.array([self.feed(key) for key in record.streams], np.int32)
+            ids = ids[:1] if record.index is None or len(ids) == 1 else ids.take(record.index)
+            self.add_frames(ids, record.t, record.score, record.received, record.emitted)
+            return
+        if isinstance(record, Frame):
+            received = NO_TIME if record.received is None else record.received
+            emitted = NO_TIME if record.emitted is None else record.emitted
+            feed = self.feed(record.stream)
+            self.context.bank.add_one(feed, record.t, record.score, received, emitted)
+        elif isinstance(record, Heartbeat):
+            signals, (_, sender, cls) = self._asset_of(record.stream).signals, record.stream
+            for model in self.context.with_shadows(sender):
+                signals.add_heartbeat(model, cls, record.t, counted=model == sender)
+        elif isinstance(record, Alarm):
+            self._add_alarm(record)
+        elif record.asset == EVERY_ASSET:
+            self._add_to_every_asset(record)
+        else:
+            self._add_to_asset(record)
+        self.records[TYPE_NAMES[type(record)]] += 1
+
+    def _add_alarm(self, record: Alarm) -> None:
+        asset, (_, sender, cls) = self._asset_of(record.stream), record.stream
+        records = asset.signals.alarm_records(sender, cls)
+        if record.id is not None and records.folded(record.id):
+            self.past_horizon += 1  # wherever it is now, it replaces one that is frozen
+            return
+        unknown = record.id is None and identity(record) not in records.revisions.latest
+        if record.retracted and unknown and records.has_folded:
+            self.past_horizon += horizon.too_old(asset, start_of(record))
+        if self._past_horizon(asset, records.revisions, record):
+            return
+        for model in self.context.with_shadows(sender):
+            asset.signals.alarm_records(model, cls).put(record)
+        self.touched.add(asset.name)
+
+    def _past_horizon(self, asset: Asset, known: Revisions[SpanRecord], record: SpanRecord) -> bool:
+        """Also counts it."""
+        change = known.change(record) if self.context.live else None
+        if change is None or not horizon.too_old(asset, horizon.earliest_change(asset, *change)):
+            return False
+        if isinstance(record, Alarm) and change[0] is None and horizon.is_stray(asset, record):
+            return False  # rejected as a stray, like one that is not old
+        self.past_horizon += 1
+        return True
+
+    def _count_label(self, is_new: bool) -> None:
+        if is_new and self.context.live and self.labels >= self.context.settings.live.max_labels:
+            raise RecordError(
+                "too_many_labels", f"more than {self.labels:,} labels; raise `max_labels`"
+            )
+        self.labels += is_new
+
+    def _put(self, known: Revisions[SpanRecord], record: SpanRecord) -> bool:
+        """Whether what stands has changed."""
+        self._count_label(identity(record) not in known.latest)
+        changed = known.change(record) is not None
+        known.put(record)
+        return changed
+
+    def _add_to_asset(self, record: Fault | Exclusion | Labelled | Regime | Retire | Clock) -> None:
+        asset = self.asset(record.asset)
+        labels = asset.labels
+        if isinstance(record, Fault):
+            if not self._past_horizon(asset, labels.faults, record):
+                asset.labels_changed |= self._put(labels.faults, record)
+        elif isinstance(record, Exclusion):
+            if not self._past_horizon(asset, labels.exclusions, record):
+                asset.labels_changed |= self._put(labels.exclusions, record)
+        elif isinstance(record, Labelled):
+            self._mark(labels, record, [asset])
+        elif isinstance(record, Regime):
+            self._count_label(record.t not in asset.regimes)
+            # Of two at one time, the same one must win whichever came first.
+            asset.regimes[record.t] = max(record.name, asset.regimes.get(record.t, ""))
+        elif isinstance(record, Retire):
+            self._retire(asset, record)
+        else:
+            known = asset.clock_record
+            asset.clock_record = record.t if known is None else max(known, record.t)
+        self.touched.add(asset.name)
+
+    def _retire(self, asset: Asset, record: Retire) -> None:
+        if record.t in asset.signals.retires.get(record.model, ()):
+            return
+        if self.context.live and horizon.too_old(asset, record.t):
+            self.past_horizon += 1
+            return
+        self._count_label(is_new=True)
+        exact = [asset.signals.retire(m, record.t) for m in self.context.with_shadows(record.model)]
+        self.late += not all(exact)
+
+    def _mark(self, labels: Labels, record: Labelled, assets: list[Asset]) -> None:
+        # Only a first mark can move a cutoff back, and frozen time is not given up for it.
+        cutoff = record.t - self.context.settings.largest_early
+        self.past_horizon += any(
+            cutoff < asset.frozen_before or asset.falls_into_frozen(FOREVER, record.t)
+            for asset in assets
+            if asset.mark == FOREVER
+        )
+        labels.mark = record.t if labels.mark is None else max(labels.mark, record.t)
+
+    def _add_to_every_asset(self, record: Record) -> None:
+        labels, assets = self.context.every_asset, list(self.assets.values())
+        if isinstance(record, Labelled):
+            self._mark(labels, record, assets)
+            return
+        if not isinstance(record, Exclusion):
+            raise RecordError("bad_name", "asset = '*' is for exclude and labelled")
+        heard = [asset for asset in assets if asset.signals.tracks() or asset.signals.alarms]
+        if any(self._past_horizon(asset, labels.exclusions, record) for asset in heard):
+            return
+        if self._put(labels.exclusions, record):
+            for asset in assets:
+                asset.labels_changed = True
+            self.touched.update(self.assets)

@@ -1,0 +1,1 @@
+"""Frames become intervals, and are forgotten (rules 1 and 2)."""

@@ -1,0 +1,322 @@
+"""Drives the ordering and confirmation kernels over all streams at once."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.core.frames import confirmation, ordering
+from streameval.core.frames.ordering import BEGIN, END, FEED, SPLIT
+from streameval.core.frames.staging import (
+    NO_FRAMES,
+    Columns,
+    Ids,
+    Staging,
+    empty_columns,
+    select_rows,
+)
+from streameval.core.frames.track import FoundRows, Track
+from streameval.core.spans import GrowingTable
+from streameval.records import Ints
+from streameval.settings import Confirm
+from streameval.times import FOREVER, NEVER, NO_TIME
+
+_PASS_FRAMES = 1 << 16  # a pass over this many stays in the processor's cache
+_MAX_OUTLIERS = 64  # remembered for one feed
+_NO_IDS = np.empty(0, np.int32)
+_PREVIEWED = ("first", "last", "period", "max_gap", "gaps", "low", "high")
+_COUNTS = ("frames", "duplicates", "stray", "late", "bad_time", "before_t")
+
+
+class FrameBank:
+    """All feeds and tracks. Frames go in; each `Track` gets its coverage and alarms."""
+
+    def __init__(self, lateness: int, least_max_jump: int = FOREVER) -> None:
+        # Any stream's alarm records may ask whether a frame is within their own `max_jump`.
+        self.lateness, self._least_max_jump = lateness, least_max_jump
+        self.tracks: list[Track] = []
+        self.first_tracks: list[Track] = []  # of each feed
+        self.staging = Staging()
+        self.held: Columns = NO_FRAMES
+        # For `retire`: by feed and time, the first final frame after that time.
+        self.resumes: dict[int, dict[int, int | None]] = {}
+        self.outliers: dict[int, list[tuple[int, int]]] = {}  # by feed: (t, was late)
+        self.feed_rows = np.zeros(8, FEED)
+        self.track_rows = np.zeros(8, confirmation.TRACK)
+        self._previewed = np.zeros(8, FEED)
+        self._found = FoundRows(self.tracks)
+        self._has_twins = self._stale = False
+
+    @property
+    def feeds(self) -> ordering.Feeds:
+        return self.feed_rows[: len(self.first_tracks)]
+
+    def new_feed(self, asset: str, confirm: Confirm, *, counted: bool) -> Track:
+        """A feed, and its first track."""
+        feed = len(self.first_tracks)
+        self.feed_rows = _with_row(self.feed_rows, feed)
+        self._previewed = _with_row(self._previewed, feed)
+        row = self.feed_rows[feed]
+        row["sign"], row["max_jump"] = _sign(confirm), confirm.max_jump
+        row["newest"] = row["floor"] = NEVER
+        row["ahead"] = row["last"] = NO_TIME
+        row["twin"], row["counted"] = -1, counted
+        self.first_tracks.append(self._new_track(feed, asset, confirm))
+        return self.first_tracks[feed]
+
+    def follow(self, track: Track, confirm: Confirm) -> Track:
+        """Another track on the frames of `track`, which has had none yet."""
+        feed = track.feed
+        while True:
+            row = self.feed_rows[feed]
+            if row["sign"] == _sign(confirm) and row["max_jump"] == confirm.max_jump:
+                return self._new_track(feed, track.asset, confirm)
+            if row["twin"] < 0:  # these settings keep other duplicates or strays
+                twin = self.new_feed(track.asset, confirm, counted=False)
+                self.feed_rows[feed]["twin"], self._has_twins = twin.feed, True
+                return twin
+            feed = int(row["twin"])
+
+    def fork(self, track: Track) -> Track:
+        """A feed that starts with everything that the feed of `track` has had."""
+        self.flush()
+        copy = self.new_feed(track.asset, track.confirm, counted=False)
+        self.feed_rows[copy.feed] = self.feed_rows[track.feed]
+        self.feed_rows["counted"][copy.feed], self.feed_rows["changed"][copy.feed] = False, True
+        self.track_rows[copy.index] = self.track_rows[track.index]
+        self.track_rows["feed"][copy.index] = copy.feed
+        copy.final_cover = GrowingTable(track.final_cover.rows)
+        copy.final_jumps = GrowingTable(track.final_jumps.rows)
+        part = self._held_by(track.feed)
+        rows = np.r_[0 : len(self.held[0]), part]
+        self.held, self._stale = select_rows(self.held, rows), True
+        if track.feed in self.resumes:
+            self.resumes[copy.feed] = dict(self.resumes[track.feed])
+        return copy
+
+    def _new_track(self, feed: int, asset: str, confirm: Confirm) -> Track:
+        track = Track(len(self.tracks), feed, asset, confirm)
+        self.tracks.append(track)
+        self.track_rows = _with_row(self.track_rows, track.index)
+        clear = confirm.threshold if confirm.clear_threshold is None else confirm.clear_threshold
+        self.track_rows[track.index] = (
+            *(_sign(confirm) * confirm.threshold, _sign(confirm) * clear, math.inf, -math.inf),
+            *(feed, confirm.frames, confirm.clear_frames),
+            *(confirm.period or 0, confirm.max_gap or 0, NO_TIME, NO_TIME, 0, 0),
+            *(NO_TIME, 0, NO_TIME, NO_TIME, NO_TIME, NO_TIME),
+            min(confirm.max_jump, self._least_max_jump),
+        )
+        return track
+
+    def add(self, ids: Ids, columns: Columns) -> None:
+        """Frames in order of arrival. One id stands for all of them."""
+        count, size = len(columns[0]), self._pass_size()
+        if count < size // 4:
+            self.staging.add(ids, columns)
+            if self.staging.count >= size:
+                self._consume_staged()
+            return
+        self._consume_staged()
+        size = math.ceil(count / max(1, count // size))  # even parts
+        for at in range(0, count, size):
+            part = slice(at, at + size)
+            self._consume(ids if len(ids) == 1 else ids[part], select_rows(columns, part))
+
+    def add_one(self, feed: int, t: int, score: float, received: int, emitted: int) -> None:
+        self.staging.add_one(feed, t, score, received, emitted)
+        if self.staging.count >= _PASS_FRAMES:
+            self._consume_staged()
+
+    def flush(self) -> None:
+        """Bring the feeds and the tracks' final tables up to date."""
+        self._consume_staged()
+        self._found.hand_out()
+
+    def _consume_staged(self) -> None:
+        if self.staging.count:
+            self._consume(*self.staging.take())
+
+    def _pass_size(self) -> int:
+        # A pass copies the held frames and visits every track, so it has to be worth that.
+        return max(_PASS_FRAMES, 2 * len(self.held[0]), min(64 * len(self.first_tracks), 1 << 20))
+
+    def _consume(self, ids: Ids, new: Columns) -> None:
+        feeds = self.feeds
+        for each_ids, columns in self._with_twins(ids, new):
+            work, ranges, outliers = self._order(feeds, each_ids, columns, final=False)
+            tracks = self.track_rows[: len(self.tracks)]
+            found, offsets = _confirm(tracks, feeds, work, ranges, final=False)
+            self._found.add(found, offsets)
+            self._remember(outliers, work[0], ranges)
+            count = int(ranges[:, END].sum() - ranges[:, SPLIT].sum())
+            self.held = empty_columns(count, stamped=len(work[2]) > 0)
+            ordering.keep_held(feeds, work, ranges, self.held)
+        self._stale = True
+
+    def _with_twins(self, ids: Ids, columns: Columns) -> Iterator[tuple[Ids, Columns]]:
+        while len(ids):
+            yield ids, columns
+            if not self._has_twins:
+                return
+            twins = self.feed_rows["twin"][ids].astype(np.int32)
+            if len(ids) > 1:
+                columns = select_rows(columns, twins >= 0)
+            ids = twins[twins >= 0]
+
+    def _order(
+        self, feeds: ordering.Feeds, ids: Ids, new: Columns, *, final: bool
+    ) -> tuple[Columns, Ints, Ints]:
+        count = len(self.held[0]) + len(new[0])
+        work = empty_columns(count, stamped=len(self.held[2]) + len(new[2]) > 0)
+        ranges, outliers = np.empty((len(feeds), 3), np.int64), np.empty((count, 3), np.int64)
+        ordering.gather(feeds, self.held, _read_only(ids), _all_read_only(new), work, ranges)
+        found = ordering.order(feeds, work, ranges, self.lateness, final, outliers)
+        return work, ranges, outliers[:found]
+
+    def _remember(self, outliers: Ints, t: Ints, ranges: Ints) -> None:
+        for feed, time, was_late in outliers.tolist():
+            known = self.outliers.setdefault(feed, [])
+            if len(known) < _MAX_OUTLIERS:
+                known.append((time, was_late))
+        for feed, resumes in self.resumes.items():
+            for retired in [retired for retired, resume in resumes.items() if resume is None]:
+                resumes[retired] = _first_after(
+                    t[ranges[feed, BEGIN] : ranges[feed, SPLIT]], retired
+                )
+
+    def preview(self) -> set[str]:
+        """Bring the tracks up to date, and return the assets of those that changed."""
+        self.flush()
+        if not self._stale:
+            return set()
+        real = self.track_rows[: len(self.tracks)]
+        feeds, tracks = self.feeds.copy(), real.copy()
+        work, ranges, _ = self._order(feeds, _NO_IDS, NO_FRAMES, final=True)
+        (cover, alarms, jumps), offsets = _confirm(tracks, feeds, work, ranges, final=True)
+        changed = np.flatnonzero(feeds["changed"][tracks["feed"]])
+        columns = [tracks[name][changed].tolist() for name in _PREVIEWED]
+        final_until = np.maximum(real["last"][changed], NEVER).tolist()
+        assets = set()
+        for k, a, b, until, *values in zip(
+            changed.tolist(),
+            offsets[changed].tolist(),
+            offsets[changed + 1].tolist(),
+            final_until,
+            *columns,
+            strict=True,
+        ):
+            track = self.tracks[k]
+            track.first, track.last, track.period, track.max_gap, track.gaps = values[:5]
+            track.low, track.high = values[5:]
+            track.cover = track.final_cover.with_tail(cover[a[0] : b[0]])
+            track.alarms = track.final_alarms.with_tail(alarms[a[1] : b[1]])
+            track.jumps = track.final_jumps.with_tail(jumps[a[2] : b[2]])
+            track.changed_from = min(track.changed_from, track.final_until)
+            track.final_until = until
+            assets.add(track.asset)
+        np.copyto(self._previewed[: len(feeds)], feeds, where=feeds["changed"])
+        self.feeds["changed"], self._stale = False, False
+        return assets
+
+    def mark_all_changed(self) -> None:
+        """After the rows were replaced from a checkpoint."""
+        self._previewed = self.feed_rows.copy()
+        self._has_twins = bool((self.feeds["twin"] >= 0).any())
+        self.feeds["changed"], self._stale = True, True
+
+    def counts(self) -> dict[str, Ints]:
+        """By feed, as of the last preview."""
+        feeds = self._previewed[: len(self.first_tracks)]
+        counts = {name: feeds[name].copy() for name in _COUNTS}
+        for feed in self.outliers:
+            strays = self._late_strays(feed)
+            counts["late"][feed] -= strays
+            counts["stray"][feed] += strays
+        return counts
+
+    def _late_strays(self, feed: int) -> int:
+        """How many of a feed's late frames would have been strays had they come in time."""
+        track, outliers = self.first_tracks[feed], self.outliers[feed]
+        if len(outliers) == _MAX_OUTLIERS:
+            return 0
+        times, was_late = np.array(outliers, np.int64).T
+        others = np.concatenate((times, self.held[0][self._held_by(feed)]))
+        neighbours = (np.abs(times[:, None] - others) <= track.confirm.max_jump).sum(axis=1) - 1
+        return int(was_late[(neighbours == 0) & ~track.near(times, track.confirm.max_jump)].sum())
+
+    def _held_by(self, feed: int) -> slice:
+        held = self.feed_rows["held"]
+        start = int(held[:feed].sum())
+        return slice(start, start + int(held[feed]))
+
+    def watch_for_resume(self, track: Track, retired: int) -> bool:
+        """Note a `retire`. False if its next frame is already forgotten, and was estimated."""
+        self.flush()
+        resumes, row = self.resumes.setdefault(track.feed, {}), self.track_rows[track.index]
+        if retired in resumes or retired >= row["last"]:
+            resumes.setdefault(retired, None)
+            return True
+        resumes[retired], exact = _forgotten_resume(track, row, retired)
+        return exact
+
+    def resume(self, track: Track, retired: int) -> int | None:
+        """The first frame after a watched `retire`, as of the last preview."""
+        final = self.resumes[track.feed][retired]
+        if final is not None or track.last <= retired:
+            return final
+        held = self.held[0][self._held_by(track.feed)]
+        no_strays = held[track.near(held, 0)]
+        return _first_after(no_strays, retired)
+
+
+def _forgotten_resume(track: Track, row: Any, retired: int) -> tuple[int, bool]:
+    if retired < row["first"]:
+        return int(row["first"]), True
+    period, last = int(row["period"]), int(row["last"])
+    runs = track.final_cover.rows
+    at = int(np.searchsorted(runs[:, 0], retired, "right"))
+    following = int(runs[at, 0]) if at < len(runs) else int(row["covered_from"])
+    if following == NO_TIME or following <= retired:
+        start, following = int(row["first"]) if following == NO_TIME else following, last
+    elif at and retired >= runs[at - 1, 1] - period:  # in the gap after a run's last frame
+        return following, bool(row["blind"] == 0 and row["max_gap"] >= period)
+    else:
+        start = int(runs[at - 1, 0]) if at else int(row["first"])
+    return min(following, retired + period - (retired - start) % period), False
+
+
+def _confirm(
+    tracks: confirmation.Tracks, feeds: ordering.Feeds, work: Columns, ranges: Ints, *, final: bool
+) -> tuple[tuple[Ints, Ints, Ints], Ints]:
+    offsets = np.zeros((len(tracks) + 1, 3), np.int64)
+    return confirmation.confirm(tracks, feeds, work, ranges, final, offsets), offsets
+
+
+def _first_after(times: Ints, t: int) -> int | None:
+    at = int(np.searchsorted(times, t, "right"))
+    return int(times[at]) if at < len(times) else None
+
+
+def _sign(confirm: Confirm) -> int:
+    return 1 if confirm.direction == "above" else -1
+
+
+def _with_row(rows: NDArray[Any], index: int) -> NDArray[Any]:
+    if index < len(rows):
+        return rows
+    grown = np.zeros(2 * index + 8, rows.dtype)
+    grown[: len(rows)] = rows
+    return grown
+
+
+def _read_only(column: NDArray[Any]) -> NDArray[Any]:
+    # numba compiles once for each kind of array, so all input is made the same kind.
+    view = column.view() if column.flags.aligned and column.flags.c_contiguous else column.copy()
+    view.flags.writeable = False
+    return view
+
+
+def _all_read_only(columns: Columns) -> Columns:
+    return _read_only(columns[0]), _read_only(columns[1]), _read_only(columns[2])

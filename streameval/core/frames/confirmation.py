@@ -1,0 +1,216 @@
+"""Frames in time order become coverage and alarms (rules 1 and 2).
+
+A *track* is one way of confirming one feed: a model and its shadows are tracks on the same
+feed. Scores and thresholds are multiplied by the feed's sign, so that over is always `>=`.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from streameval.core.frames.ordering import BEGIN, PERIOD_FRAMES, SPLIT, Feeds
+from streameval.core.jit import kernel, step
+from streameval.records import Floats, Ints
+from streameval.times import FOREVER, NO_TIME, SECOND
+
+TRACK = np.dtype(
+    [
+        *[(name, "f8") for name in ("threshold", "clear_threshold", "low", "high")],
+        *[(name, "i8") for name in ("feed", "frames", "clear_frames")],
+        *[(name, "i8") for name in ("period", "max_gap")],  # 0 until they are derived
+        *[(name, "i8") for name in ("first", "last", "gaps", "blind")],
+        ("covered_from", "i8"),  # NO_TIME while nothing is covered
+        ("run", "i8"),  # consecutive frames toward the next start or end of an alarm
+        ("run_first", "i8"),
+        *[(name, "i8") for name in ("alarm_start", "raised", "received")],  # NO_TIME while off
+        ("jump", "i8"),  # longer steps are remembered, to tell what is a stray
+    ]
+)
+Tracks = NDArray[Any]
+
+# Columns of a table of alarms. The last three are NO_TIME unless frames confirmed the alarm.
+START, END, RAISED, RUN_FIRST, CONFIRMED, RECEIVED = range(6)
+ALARM_WIDTH = 6
+# What `confirm` finds: covered spans, alarms, and steps longer than `jump`.
+COVER, ALARMS, JUMPS = range(3)
+_BLOCK = 32
+_SIGNIFICANT, _INFINITY = 2**63 - 1, 0x7FF << 52  # bits of a float: all but the sign; infinity
+
+
+@kernel
+def confirm(
+    tracks: Tracks,
+    feeds: Feeds,
+    work: tuple[Ints, Floats, Ints],
+    ranges: Ints,
+    final: bool,
+    offsets: Ints,
+) -> tuple[Ints, Ints, Ints]:
+    """Runs every track over its feed's final frames, and returns the rows that they complete.
+
+    Track `k` owns rows `offsets[k]` to `offsets[k + 1]` of each table.
+    """
+    cover, jumps = np.empty((0, 2), np.int64), np.empty((0, 2), np.int64)
+    alarms = np.empty((0, ALARM_WIDTH), np.int64)
+    outlined, outline = -1, _outline(work[0][:0], work[1][:0], 1.0)
+    for k in range(len(tracks)):
+        track, used = tracks[k], offsets[k + 1]
+        for table in range(3):
+            used[table] = offsets[k, table]
+        feed = feeds[track["feed"]]
+        a, b = ranges[track["feed"], BEGIN], ranges[track["feed"], SPLIT]
+        if a == b and not (final and feed["changed"]):
+            continue
+        cover = _with_room(cover, used[COVER], b - a + 1)
+        alarms = _with_room(alarms, used[ALARMS], b - a + 1)
+        jumps = _with_room(jumps, used[JUMPS], b - a)
+        t, score = work[0][a:b], work[1][a:b]
+        if track["feed"] != outlined:  # the tracks of a feed follow each other, and share it
+            outlined, outline = track["feed"], _outline(t, score, feed["sign"])
+        if track["first"] == NO_TIME and len(t):
+            _begin(track, t)
+        _scan(track, feed["sign"], (t, score, work[2][a:b]), outline, (cover, alarms, jumps), used)
+        if final and track["last"] != NO_TIME:
+            _stop_covering(
+                track, min(FOREVER, track["last"] + track["period"]), cover, alarms, used
+            )
+    return cover, alarms, jumps
+
+
+@step
+def _with_room(table: Ints, used: int, more: int) -> Ints:
+    if used + more <= len(table):
+        return table
+    grown = np.empty((2 * (used + more), table.shape[1]), np.int64)
+    for i in range(used):
+        for column in range(table.shape[1]):
+            grown[i, column] = table[i, column]
+    return grown
+
+
+@step
+def _begin(track: Any, t: Ints) -> None:
+    track["first"] = t[0]
+    steps = min(len(t), PERIOD_FRAMES) - 1
+    if track["period"] == 0:
+        median = FOREVER if steps else SECOND
+        for i in range(steps):  # the lower median: the least step with half at or below it
+            at_or_below = 0
+            for j in range(steps):
+                at_or_below += t[j + 1] - t[j] <= t[i + 1] - t[i]
+            if 2 * at_or_below >= steps:
+                median = min(median, t[i + 1] - t[i])
+        track["period"] = median
+    if track["max_gap"] == 0:
+        track["max_gap"] = 5 * min(track["period"], 2 * FOREVER // 5)
+
+
+@step
+def _outline(t: Ints, score: Floats, sign: float) -> tuple[Ints, Floats, Floats]:
+    """For each block of the frames after the first: the longest step, least and greatest score.
+
+    A block with a NaN gets an endless step. Scores are compared as integers, which vectorises.
+    """
+    count = max(0, len(t) - 1) // _BLOCK
+    table = np.empty((3, count), np.int64)
+    steps, lows, highs = table[0], table[1], table[2]
+    bits = score.view(np.int64)
+    for block in range(count):
+        longest, low, high = 0, _SIGNIFICANT, NO_TIME
+        for i in range(np.uint64(block * _BLOCK), np.uint64((block + 1) * _BLOCK)):
+            after = i + np.uint64(1)
+            rank = _ranked(bits[after])
+            longest, low, high = max(longest, t[after] - t[i]), min(low, rank), max(high, rank)
+        steps[block] = longest if low >= ~_INFINITY and high <= _INFINITY else _SIGNIFICANT
+        low, high = (low, high) if sign > 0 else (~high, ~low)
+        lows[block], highs[block] = _ranked(low), _ranked(high)
+    return steps, lows.view(np.float64), highs.view(np.float64)
+
+
+@step
+def _ranked(bits: int) -> int:
+    """The bits of a float as an integer in the same order, and back. `~` negates the float."""
+    return bits ^ ((bits >> 63) & _SIGNIFICANT)
+
+
+@step
+def _scan(
+    track: Any,
+    sign: float,
+    frames: tuple[Ints, Floats, Ints],
+    outline: tuple[Ints, Floats, Floats],
+    found: tuple[Ints, Ints, Ints],
+    used: Ints,
+) -> None:
+    (t, score, stamps), (steps, lows, highs), (cover, alarms, jumps) = frames, outline, found
+    threshold, clear = track["threshold"], track["clear_threshold"]
+    usual_step = min(track["max_gap"], track["jump"])
+    last, low, high = track["last"], track["low"], track["high"]
+    covering, on = track["covered_from"] != NO_TIME, track["alarm_start"] != NO_TIME
+    i, run = 0, track["run"]
+    while i < len(t):
+        at = np.uint64(i)  # unsigned: no check for a negative index
+        now, value = t[at], sign * score[at]
+        if not covering or now - last > usual_step or np.isnan(value):
+            if last != NO_TIME and now - last > track["jump"]:
+                jumps[used[JUMPS], 0], jumps[used[JUMPS], 1] = last, now
+                used[JUMPS] += 1
+            is_gap = last != NO_TIME and now - last > track["max_gap"]
+            if is_gap or np.isnan(value):
+                end = min(now, last + track["period"]) if is_gap else now
+                _stop_covering(track, end, cover, alarms, used)
+                covering, on, run = False, False, 0
+            track["gaps"] += is_gap
+            if np.isnan(value):
+                track["blind"] += 1
+                last, i = now, i + 1
+                continue
+            if not covering:
+                track["covered_from"], covering = now, True
+        if value < low or value > high:
+            low, high = min(low, value), max(high, value)
+        run = (run + 1) * (value < clear if on else value >= threshold)
+        if on and run == track["clear_frames"]:
+            _end_alarm(track, now, alarms, used)
+            on, run = False, 0
+        elif not on and run == track["frames"]:
+            if run <= i + 1:  # else the run began in an earlier pass
+                track["run_first"] = t[i + 1 - run]
+            track["alarm_start"] = now
+            track["received"] = stamps[i, 0] if len(stamps) else NO_TIME
+            track["raised"] = max(now, stamps[i, 1]) if len(stamps) else now
+            on, run = True, 0
+        if i % _BLOCK == 0:  # nearly all blocks change nothing
+            block = i // _BLOCK
+            while block < len(steps) and steps[block] <= usual_step:
+                if lows[block] < clear if on else highs[block] >= threshold:
+                    break
+                if lows[block] < low or highs[block] > high:
+                    low, high = min(low, lows[block]), max(high, highs[block])
+                block, run = block + 1, 0
+            i = block * _BLOCK
+        last, i = t[np.uint64(i)], i + 1
+    if not on and 0 < run <= len(t):
+        track["run_first"] = t[len(t) - run]
+    track["last"], track["low"], track["high"], track["run"] = last, low, high, run
+
+
+@step
+def _end_alarm(track: Any, end: int, alarms: Ints, used: Ints) -> None:
+    i = used[ALARMS]
+    alarms[i, START], alarms[i, END] = track["alarm_start"], end
+    alarms[i, RAISED], alarms[i, RUN_FIRST] = track["raised"], track["run_first"]
+    alarms[i, CONFIRMED], alarms[i, RECEIVED] = track["alarm_start"], track["received"]
+    used[ALARMS] += 1
+    track["run"], track["alarm_start"] = 0, NO_TIME
+
+
+@step
+def _stop_covering(track: Any, end: int, cover: Ints, alarms: Ints, used: Ints) -> None:
+    if track["alarm_start"] != NO_TIME:
+        _end_alarm(track, end, alarms, used)
+    if track["covered_from"] != NO_TIME:
+        cover[used[COVER], 0], cover[used[COVER], 1] = track["covered_from"], end
+        used[COVER] += 1
+    track["run"], track["covered_from"] = 0, NO_TIME

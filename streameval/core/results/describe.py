@@ -1,0 +1,94 @@
+"""Makes the views of a refreshed asset."""
+
+from streameval.core.assets.asset import Asset
+from streameval.core.assets.stream import Stream
+from streameval.core.frames.confirmation import END, START
+from streameval.core.results.views import (
+    AssetStatus,
+    AssetView,
+    FaultView,
+    StreamStatus,
+    StreamView,
+)
+from streameval.core.spans import contains, rows_of, subtract, union
+from streameval.records import StreamKey
+from streameval.times import FOREVER, NEVER
+
+
+def asset_view(asset: Asset) -> AssetView:
+    excluded = contains(asset.exclusions, rows_of([[f.onset] for f in asset.faults], 1)[:, 0])
+    faults = [
+        FaultView(
+            f.cls, f.id, f.onset, f.end, f.window_start, f.window_end, f.zone_end, is_excluded
+        )
+        for f, is_excluded in zip(asset.faults, excluded.tolist(), strict=True)
+    ]
+    return AssetView(
+        name=asset.name,
+        begins=asset.begins,
+        clock=asset.clock,
+        cutoff=asset.cutoff(),
+        faults=faults,
+        exclusions=asset.exclusions.copy(),
+        regimes=sorted(asset.regimes.items()),
+        streams=[_stream_view(asset, stream) for stream in asset.streams.values()],
+    )
+
+
+def _stream_view(asset: Asset, stream: Stream) -> StreamView:
+    track = stream.track
+    cover = rows_of([(stream.start, asset.clock)], 2) if track is None else stream.cover
+    covered = union(cover, stream.alarms)
+    return StreamView(
+        model=stream.model,
+        cls=stream.cls,
+        start=stream.start,
+        assumed=track is None,
+        has_frames=stream.has_frames,
+        confirm=asset.context.settings.confirm(StreamKey(asset.name, stream.model, stream.cls)),
+        period=None if track is None else track.period,
+        covered=subtract(covered, stream.off_duty) if len(stream.off_duty) else covered,
+        alarms=stream.alarms[:, :3].copy(),
+        off_duty=stream.off_duty.copy(),
+    )
+
+
+def asset_status(asset: Asset) -> AssetStatus:
+    streams = asset.streams.values()
+    return AssetStatus(
+        name=asset.name,
+        clock=asset.clock,
+        reach=asset.cutoff(settled=True),
+        mark=asset.given_mark,
+        max_gap=max([stream.track.max_gap for stream in streams if stream.track], default=0),
+        streams=[_stream_status(asset, stream) for stream in streams],
+    )
+
+
+def _stream_status(asset: Asset, stream: Stream) -> StreamStatus:
+    track, alarms = stream.track, stream.alarms
+    start, end = (alarms.item(-1, START), alarms.item(-1, END)) if len(alarms) else (NEVER, NEVER)
+    last_seen = start if track is None else max(start, track.last)
+    retired = len(stream.off_duty) > 0 and stream.off_duty.item(-1, 1) == FOREVER
+    silent = False
+    if track is not None and not retired:
+        # Frames without a reading cover nothing and move no clock, yet they show that time passes.
+        heard = max(track.first, start, track.covered_until - track.period)
+        silent = max(asset.clock, track.last) - heard > track.max_gap + track.period
+    if track is not None and stream.has_frames:
+        alarm_on = end > track.last and not silent
+    else:
+        alarm_on = end >= asset.clock or (track is not None and end > track.last and not silent)
+    records = asset.signals.alarms.get((stream.model, stream.cls))
+    return StreamStatus(
+        model=stream.model,
+        cls=stream.cls,
+        last_seen=None if last_seen == NEVER else last_seen,
+        alarm_on=not retired
+        and ((alarm_on and end > start + 1) or bool(records and records.any_open(start))),
+        silent=silent,
+        retired=retired,
+        assumed=track is None,
+        gaps=0 if track is None else track.gaps,
+        alarms=stream.alarms_raised,
+    )

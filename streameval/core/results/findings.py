@@ -1,0 +1,150 @@
+"""The facts behind the warnings of rule 10. Like tallies, they add up across shards."""
+
+import math
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+from msgspec import Struct
+
+from streameval.core import matching as m
+from streameval.core.assets.asset import Asset
+from streameval.core.assets.stream import Stream
+from streameval.core.results.judgement import Judgement
+from streameval.records import Ints, StreamKey
+from streameval.times import NEVER
+
+EXAMPLES = 3
+_UNJUDGED = {
+    m.AWAITING_LABELS: "awaiting_labels",
+    m.NOT_DUE: "not_due",
+    m.BEFORE_START: "began_late",
+    m.OFF_DUTY: "off_duty",
+    m.OTHER_CLASS: "classes_do_not_meet",
+    m.OTHER_ASSET: "assets_do_not_meet",
+}
+
+
+class Finding(Struct, gc=False):
+    """How often something was seen, where first in the order of names, and over what range."""
+
+    count: int = 0
+    examples: tuple[str, ...] = ()
+    low: float = math.inf
+    high: float = -math.inf
+
+    def add(
+        self, count: int, examples: Iterable[str], low: float = math.inf, high: float = -math.inf
+    ) -> None:
+        self.count += count
+        self.low, self.high = min(self.low, low), max(self.high, high)
+        for name in examples:
+            if (
+                len(self.examples) < EXAMPLES or name < self.examples[-1]
+            ) and name not in self.examples:
+                self.examples = tuple(sorted((*self.examples, name))[:EXAMPLES])
+
+
+class Findings(dict[tuple[str, str, str], Finding]):
+    """By (fact, model, class). The last two are empty where they do not apply."""
+
+    def of(self, fact: str, model: str = "", cls: str = "") -> Finding:
+        if (fact, model, cls) not in self:
+            self[fact, model, cls] = Finding()
+        return self[fact, model, cls]
+
+    def seen(self, fact: str, model: str = "", cls: str = "") -> Finding:
+        """Like `of`, but only to read."""
+        return self.get((fact, model, cls)) or Finding()
+
+    def merge(self, other: "Findings") -> None:
+        for key, finding in other.items():
+            self.of(*key).add(finding.count, finding.examples, finding.low, finding.high)
+
+
+def find(judgement: Judgement, at: int) -> Findings:
+    """What there is to say about one selection of a judgement."""
+    findings = Findings()
+    _about_faults(
+        findings, judgement, judgement.judged.T[:, judgement.selected(at, judgement.judged.T)]
+    )
+    sums, ranges = judgement.sums[:, at], judgement.ranges[:, at].tolist()
+    sparse = (sums[:, m.COVERED] < sums[:, m.ELAPSED] - sums[:, m.COVERED]).tolist()
+    for (where, stream), is_sparse in zip(judgement.streams, sparse, strict=True):
+        asset = judgement.assets[where]
+        _about_stream(findings, asset, stream)
+        if is_sparse:
+            findings.of("low_coverage", stream.model).add(1, [asset.name])
+        if any(stream.start < edge < stream.frozen_before for edge in ranges[where]):
+            findings.of("frozen_history").add(1, [asset.name])
+    for asset, (start, end) in zip(judgement.assets, ranges, strict=True):
+        if count := sum(start <= t <= min(end, asset.clock) for t in asset.ran_out):
+            findings.of("max_open").add(count, [asset.name])
+        if asset.faults:
+            findings.of("faults").add(len(asset.faults), [asset.name])
+        if asset.streams and asset.mark == NEVER:
+            findings.of("no_mark").add(1, [asset.name])
+    return findings
+
+
+def _about_faults(findings: Findings, judgement: Judgement, columns: Ints) -> None:
+    context = judgement.context
+    models, assets = context.models.names, context.assets.names
+    verdicts = columns[m.VERDICT]
+    judged = verdicts <= m.SILENT
+    # A checksum of the faults that each model was judged on, to tell whether they are the same.
+    salts = np.array([zlib.crc32(name.encode()) for name in assets], np.int64)
+    marks = (columns[m.AT_ONSET] % 1_000_003 + 1) * (salts[columns[m.OF_ASSET]] % 1009 + 1) * judged
+    checksums = np.zeros(len(models), np.int64)
+    np.add.at(checksums, columns[m.OF_MODEL], marks)
+    for model in np.flatnonzero(checksums).tolist():
+        findings.of("judged_faults", models[model]).add(int(checksums[model]), [])
+    too_short = judged & (columns[m.TOO_SHORT] > 0)
+    odd = columns[:, too_short | (~judged & (verdicts != m.EXCLUDED))]
+    facts = np.where(odd[m.VERDICT] <= m.SILENT, m.DETECTED, odd[m.VERDICT])
+    by_class = (facts == m.DETECTED) | (facts == m.OTHER_CLASS)
+    places = np.where(by_class, odd[m.OF_CLASS], odd[m.OF_ASSET])
+    shape = (m.VERDICTS, len(models), max(len(assets), len(context.classes.names)))
+    if not len(facts):
+        return
+    codes, counts = np.unique(
+        np.ravel_multi_index((facts, odd[m.OF_MODEL], places), shape), return_counts=True
+    )
+    for (fact, model, place), count in zip(
+        np.column_stack(np.unravel_index(codes, shape)).tolist(), counts.tolist(), strict=True
+    ):
+        names = context.classes.names if fact in (m.DETECTED, m.OTHER_CLASS) else assets
+        findings.of(_UNJUDGED.get(fact, "short_window"), models[model]).add(count, [names[place]])
+
+
+def _about_stream(findings: Findings, asset: Asset, stream: Stream) -> None:
+    model, cls, track, alarms = stream.model, stream.cls, stream.track, stream.alarms
+    findings.of("streams", model, cls).add(1, [asset.name])
+    if track is None:
+        findings.of("assumed_coverage", model).add(1, [asset.name])
+        if _has_long_silence(asset, stream):
+            findings.of("far_record", model).add(1, [asset.name])
+    elif stream.has_frames and track.low <= track.high:
+        sign, threshold = 1 if track.confirm.direction == "above" else -1, track.confirm.threshold
+        over = track.high >= sign * threshold
+        fact = "crosses" if over and track.low < sign * threshold else "over" if over else "under"
+        low, high = sorted((sign * track.low, sign * track.high))
+        findings.of(fact, model, cls).add(1, (), low, high)
+    if len(alarms):
+        lasting = stream.has_frames or (alarms[:, 1] - alarms[:, 0] > 1).any()
+        findings.of("lasting_alarms" if lasting else "instant_alarms", model).add(1, ())
+
+
+def _has_long_silence(asset: Asset, stream: Stream) -> bool:
+    """No frames vouch for an asset of alarms alone, so a wrong year would pass as healthy time."""
+    if asset.signals.started:
+        return False
+    max_jump = asset.context.settings.confirm(
+        StreamKey(asset.name, stream.model, stream.cls)
+    ).max_jump
+    if asset.clock - stream.start <= max_jump:
+        return False
+    start = max(stream.start, stream.frozen_before)
+    onsets = stream.targets.faults[:, m.ONSET]
+    times = np.sort(np.concatenate(([start, asset.clock], stream.alarms[:, 0], onsets)))
+    return bool(np.diff(times[times >= start]).max(initial=0) > max_jump)

@@ -1,0 +1,151 @@
+"""Says when a figure would mislead (rule 10)."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+
+from streameval.core.results.findings import EXAMPLES, Finding, Findings
+from streameval.core.results.input_counts import InputCounts
+from streameval.core.results.notice_texts import OF_A_MODEL, OF_ALL, OF_FIGURES, OF_INPUT
+from streameval.core.results.tally import Tallies, Tally, by_model, cost_figures, total
+from streameval.settings import Settings
+from streameval.times import format_duration
+
+_TEXTS = OF_A_MODEL | OF_FIGURES | OF_ALL | OF_INPUT
+CODES = tuple(_TEXTS)
+_Said = tuple[str, str]  # (code, text)
+
+
+class Notice(Struct, frozen=True):
+    code: str
+    model: str | None
+    text: str
+
+    def __str__(self) -> str:
+        return self.text if self.model is None else f"Model {self.model}: {self.text}"
+
+
+def notices(
+    tallies: Tallies, findings: Findings, counts: InputCounts, settings: Settings
+) -> list[Notice]:
+    models = by_model(tallies)
+    found = [
+        Notice(code, model, text)
+        for model, classes in models.items()
+        for code, text in _about_model(model, classes, findings, settings)
+    ]
+    general = (*_about_all(models, findings, settings), *_about_input(counts))
+    return found + [Notice(code, None, text[0].upper() + text[1:]) for code, text in general]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _listed(names: Iterable[str], more: bool = False) -> str:
+    return ", ".join([*(f"'{name}'" for name in names), *["..."] * more])
+
+
+def _say(code: str, **values: object) -> _Said:
+    return code, _TEXTS[code].format(**values)
+
+
+def _say_found(codes: Iterable[str], findings: Findings, model: str, **more: str) -> list[_Said]:
+    found = ((code, findings.seen(code, model)) for code in codes)
+    return [_say(code, **_described(finding), **more) for code, finding in found if finding.count]
+
+
+def _described(finding: Finding) -> dict[str, str]:
+    return {
+        "faults": _counted(finding.count, "fault"),
+        "streams": _counted(finding.count, "stream"),
+        "where": _listed(finding.examples, len(finding.examples) == EXAMPLES < finding.count),
+    }
+
+
+def _about_model(
+    model: str, classes: Mapping[str, Tally], findings: Findings, settings: Settings
+) -> Iterator[_Said]:
+    streams = {cls: seen for cls in classes if (seen := findings.seen("streams", model, cls)).count}
+    all_ = total(classes.values())
+    judged = all_.detected + all_.missed
+    due = judged + all_.pending + all_.unwatched
+    assets = sorted({name for seen in streams.values() for name in seen.examples})
+    yield from _say_found(
+        OF_A_MODEL,
+        findings,
+        model,
+        judged=f"Judged: {judged:,} of {_counted(due, 'fault')} ({judged / max(1, due):.0%}).",
+        classes=_listed(streams),
+        assets=_listed(assets[:EXAMPLES]) or "no name",
+    )
+    for cls in streams:
+        for code, text in _about_class(model, cls, classes[cls], findings, settings.sample):
+            yield code, f"class {cls}: {text}" if len(streams) > 1 else text
+    instants, lasting = (findings.seen(f"{kind}_alarms", model) for kind in ("instant", "lasting"))
+    if instants.count and not lasting.count:
+        yield _say("instant_alarms")
+    cost = cost_figures(classes, settings)
+    score, never = cost["score"], cost["score_never"]
+    if judged and score is not None and never is not None and score < never - 1e-12:
+        yield _say("worse_than_silence", **cost)
+
+
+def _about_class(
+    model: str, cls: str, tally: Tally, findings: Findings, sample: int
+) -> Iterator[_Said]:
+    sides = [side for side in ("crosses", "over", "under") if findings.seen(side, model, cls).count]
+    if sides in (["over"], ["under"]):
+        scores, which = findings.seen(sides[0], model, cls), "every" if "over" in sides else "no"
+        yield _say("threshold_outside", low=scores.low, high=scores.high, which=which)
+    if tally.healthy < 10 * sample:
+        healthy = format_duration(tally.healthy)
+        yield _say("little_healthy_time", healthy=healthy, sample=format_duration(sample))
+    if tally.false_alarms > tally.negatives(sample):
+        yield _say(
+            "chatter",
+            alarms=_counted(tally.false_alarms, "false alarm"),
+            negatives=_counted(tally.negatives(sample), "negative"),
+            sample=format_duration(sample),
+        )
+
+
+def _about_all(
+    models: Mapping[str, Mapping[str, Tally]], findings: Findings, settings: Settings
+) -> Iterator[_Said]:
+    if not models:
+        yield _say("no_models")
+    elif not findings.seen("faults").count:
+        yield _say("no_faults")
+    if _watched_unequally(models, findings):
+        yield _say("unequal_watch")
+    yield from _say_found(OF_ALL, findings, "")
+    classes = {cls for each in models.values() for cls in each}
+    for section, seen in (("models", set(models)), ("classes", classes)):
+        named = set(settings.raw.get(section, ()))
+        folded = {name.casefold(): name for name in sorted(seen - named)}
+        for name in sorted(named - seen):
+            for near in difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.8):
+                yield _say("unused_settings", table=f"{section}.{name}", near=folded[near])
+
+
+def _watched_unequally(models: Mapping[str, Mapping[str, Tally]], findings: Findings) -> bool:
+    if len(models) < 2:
+        return False
+    covered = [max(tally.covered for tally in classes.values()) for classes in models.values()]
+    faults = {findings.seen("judged_faults", model).count for model in models}
+    return len(faults) > 1 or min(covered) < 0.95 * max(covered)
+
+
+def _about_input(counts: InputCounts) -> Iterator[_Said]:
+    for code in OF_INPUT:
+        if count := getattr(counts, code):
+            yield _say(code, count=_counted(count, "record"))
+    if rejected := counts.rejected:
+        yield _say(
+            "rejected",
+            count=_counted(sum(rejected.values()), "record"),
+            reasons=", ".join(f"{reason} {count:,}" for reason, count in sorted(rejected.items())),
+            hint=" A stray has no frame within `max_jump`." if "stray" in rejected else "",
+        )

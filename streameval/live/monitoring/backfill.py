@@ -1,0 +1,178 @@
+"""The series that a sidecar would have exported while a trace was recorded."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from streameval.core import jit
+from streameval.core.engine import ALL_TIME, Engine
+from streameval.errors import RecordError, StreamevalError
+from streameval.live.monitor import Health
+from streameval.live.monitoring.metrics import Series, all_series, take_scrape
+from streameval.live.monitoring.openmetrics_file import OpenMetricsFile
+from streameval.records import (
+    Alarm,
+    Clock,
+    Exclusion,
+    Fault,
+    FrameBatch,
+    Heartbeat,
+    Labelled,
+    Record,
+)
+from streameval.replay.batches import take
+from streameval.replay.ordering import SortedTrace
+from streameval.replay.trace import Trace
+from streameval.settings import Settings
+from streameval.times import DAY, NEVER, SECOND
+from streameval.traces.inputs import Inputs, find_sources
+
+MIN_STEP = SECOND // 100
+# Without an end to a silence, one frame dated 1970 would fill the disk.
+LONGEST_SILENCE = DAY
+MAX_SILENT_STEPS = 1440
+_FOLD_EVERY = 100  # steps
+
+
+def write_openmetrics(
+    inputs: Inputs,
+    settings: Settings,
+    path: str | os.PathLike[str],
+    step: int,
+    between: tuple[int, int] = ALL_TIME,
+) -> None:
+    """Write the scrapes, one every `step`, whose times are in `between`.
+
+    The file's name is their `instance` label.
+    """
+    if step < MIN_STEP:
+        raise StreamevalError("--step must be 10ms or longer")
+    target = {"job": "streameval", "instance": Path(path).stem}
+    records = Trace(find_sources(inputs, settings), settings).records()
+    with SortedTrace(records, settings) as trace, OpenMetricsFile(Path(path), target) as file:
+        sidecar = _SimulatedSidecar(settings)
+        for now in _scrape_times(trace.timeline(), sidecar, step):
+            if now >= between[1]:
+                break
+            if now >= between[0]:
+                file.add(now, sidecar.scrape(now))
+        if file.empty:
+            where = "" if between == ALL_TIME else " at a step between --from and --until"
+            raise StreamevalError(
+                f"{path}: no frame, heartbeat or alarm to make a series from{where}"
+            )
+        file.write()
+
+
+def _scrape_times(
+    timeline: Iterable[tuple[int, Record]], sidecar: "_SimulatedSidecar", step: int
+) -> Iterator[int]:
+    """Feeds the sidecar, pausing at each multiple of `step` up to the first past the data."""
+    most_silent = min(MAX_SILENT_STEPS, max(1, LONGEST_SILENCE // step))
+    latest = time.time_ns() + sidecar.engine.settings.live.max_future
+    due = None  # the next scrape
+    for t, record in _cut_at_steps(timeline, step):
+        if t > latest:
+            sidecar.engine.reject("future", len(record.t) if isinstance(record, FrameBatch) else 1)
+        elif isinstance(record, FrameBatch | Heartbeat | Alarm | Clock) and t > NEVER:
+            next_due = _round_up(t, step)
+            if due is not None:
+                silence = range(due, next_due, step)
+                yield from silence[:most_silent]
+                sidecar.switched_off += len(silence[most_silent:]) * step
+            due = next_due
+            sidecar.hear(t, record)
+        else:
+            # Labels do not move the time: a year of them beside a week of frames gives a week.
+            sidecar.waiting.append((t, record))
+    if due is not None:
+        sidecar.catch_up(latest)
+        yield due
+
+
+def _round_up(t: int, step: int) -> int:
+    return -(-t // step) * step
+
+
+def _cut_at_steps(
+    timeline: Iterable[tuple[int, Record]], step: int
+) -> Iterator[tuple[int, Record]]:
+    for t, record in timeline:
+        if not isinstance(record, FrameBatch):
+            yield t, record
+            continue
+        start = 0
+        while start < len(record.t):
+            first = int(record.t[start])
+            end = int(np.searchsorted(record.t, _round_up(first, step), side="right"))
+            yield first, take(record, slice(start, end))
+            start = end
+
+
+class _SimulatedSidecar:
+    """A live engine whose wall clock is the trace's time."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.engine = Engine(settings, live=True)
+        self.waiting: deque[tuple[int, Record]] = deque()
+        self.switched_off = 0  # time skipped so far, in which no idle clock ran
+        self._heard: dict[str, tuple[int, int]] = {}  # by asset: when, and `switched_off` then
+        self._started: int | None = None
+        self._last_label: int | None = None
+        self._scrapes = 0
+
+    def hear(self, t: int, record: FrameBatch | Heartbeat | Alarm | Clock) -> None:
+        self._started = t if self._started is None else self._started
+        self.catch_up(t)
+        self._add(record)
+        for asset, newest in _newest_times(t, record):
+            self._heard[asset] = (newest, self.switched_off)
+
+    def catch_up(self, now: int) -> None:
+        while self.waiting and self.waiting[0][0] <= now:
+            t, record = self.waiting.popleft()
+            self._add(record)
+            if isinstance(record, Fault | Exclusion | Labelled):
+                self._last_label = max(t, self._started or t)
+
+    def scrape(self, now: int) -> list[Series]:
+        self.catch_up(now)
+        self._run_idle_clocks(now)
+        self._scrapes += 1
+        if self._scrapes % _FOLD_EVERY == 0:
+            self.engine.fold()
+        health = Health(started=self._started or 0, last_label=self._last_label, kernels=jit.mode())
+        return all_series(take_scrape(self.engine, health), now)
+
+    def _run_idle_clocks(self, now: int) -> None:
+        if (idle := self.engine.settings.live.idle) is None:
+            return
+        for asset, (heard, switched_off) in self._heard.items():
+            clock = now - (self.switched_off - switched_off)
+            status = self.engine.asset_status(asset) if clock - heard >= idle else None
+            if status is not None and clock - heard >= status.max_gap:
+                self._add(Clock(asset, clock))
+
+    def _add(self, record: Record) -> None:
+        try:
+            self.engine.add(record)
+        except RecordError as error:
+            self.engine.reject(error.reason)
+
+
+def _newest_times(
+    t: int, record: FrameBatch | Heartbeat | Alarm | Clock
+) -> Iterator[tuple[str, int]]:
+    """The assets that a record is from, each with a time; of several, the last is the newest."""
+    if not isinstance(record, FrameBatch):
+        yield (record.asset if isinstance(record, Clock) else record.stream.asset), t
+    elif record.index is None:
+        yield record.streams[0].asset, int(record.t[-1])
+    else:
+        _, from_the_end = np.unique(record.index[::-1], return_index=True)
+        for row in np.sort(len(record.t) - 1 - from_the_end).tolist():
+            yield record.streams[record.index[row]].asset, int(record.t[row])

@@ -1,0 +1,1 @@
+"""Sources that feed the sidecar from threads of their own."""

@@ -1,0 +1,183 @@
+"""`serve --labels`: a table that is re-read whenever it changes, as a snapshot.
+
+Each snapshot is compared with what was sent before, and the difference goes to the sidecar as
+ordinary records, so the journal alone still gives the figures.
+"""
+
+import logging
+import math
+import os
+import threading
+import time
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+
+import msgpack
+from msgspec import structs
+
+from streameval.errors import StreamevalError
+from streameval.live.sources.half_written import why_half_written
+from streameval.live.sources.label_memory import LabelMemory, Row
+from streameval.live.sources.mqtt import Submit
+from streameval.records import TYPE_NAMES, Exclusion, Fault, Span, to_map
+from streameval.settings import Settings
+from streameval.traces.inputs import Inputs, find_sources
+from streameval.traces.read import ReadNotes, read
+
+log = logging.getLogger("streameval")
+
+POLL = 0.5
+QUIET = 2.0  # the rows must stay the same this long before a missing one is retracted
+RETRY = 5.0
+_BATCH = 1000
+
+
+class LabelFile:
+    def __init__(
+        self, inputs: Inputs, settings: Settings, submit: Submit, state_dir: Path | None = None
+    ) -> None:
+        self.problem: str | None = None
+        self._inputs, self._settings, self._submit = inputs, settings, submit
+        self._memory = LabelMemory(state_dir)
+        self._given = [*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions]
+        self._paths: list[str] = []
+        self._rows: dict[Hashable, Row] | None = None  # as last read
+        self._quiet_at = self._held_since = math.inf
+        self._said: set[str] = set()
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="label-file", daemon=True)
+
+    def start(self) -> None:
+        """Raises if the file is unusable, unless it has been read before into this state folder.
+
+        After a power cut, a sidecar must come back whatever state the file was left in.
+        """
+        if not self._memory.load():
+            self._read()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _run(self) -> None:
+        seen, due = None, 0.0
+        while not self._stopping.is_set():
+            if (stamp := self._stamp()) != seen or time.monotonic() >= due:
+                seen = stamp
+                try:
+                    again = self._refresh(stamp)
+                except Exception as error:  # a reader may raise anything on half a file
+                    self._report(f"{error}; the labels stay as they were")
+                    again = RETRY
+                due = time.monotonic() + again
+            self._stopping.wait(POLL)
+
+    def _refresh(self, stamp: object) -> float:
+        """Bring the sidecar up to date. Returns how soon to look again at an unchanged file."""
+        self._deliver()
+        rows, doubt = self._read()
+        size, now = sum(map(os.path.getsize, self._paths)), time.monotonic()
+        if self._stamp() != stamp:
+            return 0
+        if rows != self._rows:
+            self._rows, self._quiet_at = rows, now + QUIET
+        changes, vanished = _difference(self._memory.rows, rows)
+        held = 0
+        if now >= self._quiet_at and doubt is None:
+            changes |= vanished
+        elif vanished or size < self._memory.size:
+            # A cut can also change a row, or hide its later revision. New rows do no harm.
+            new = {key: row for key, row in changes.items() if self._memory.is_new(key, row)}
+            held, changes = len(changes) + len(vanished) - len(new), new
+        self._memory.note(changes, self._memory.size if held else size)
+        self._deliver()
+        self._held_since = min(self._held_since, now) if held else math.inf
+        if now < self._held_since + (QUIET if doubt else 30):
+            self._report(None)
+        else:
+            self._report(f"{doubt or 'it keeps changing'}, so {held} changes are held back")
+        if not held:
+            return math.inf
+        return self._quiet_at - now if now < self._quiet_at else RETRY
+
+    def _read(self) -> tuple[dict[Hashable, Row], str | None]:
+        """The standing rows, and why they may not be all."""
+        sources = find_sources(self._inputs, self._settings)
+        for source in sources:
+            if not any(given.endswith(source.path) for given in self._given) or source.is_state:
+                raise StreamevalError(f"--labels takes a file by its path, not {self._given[0]}")
+        self._paths = [source.path for source in sources]
+        rows: dict[Hashable, Row] = {}
+        notes, doubt = ReadNotes(), None
+        for source in sources:
+            if why := why_half_written(source.path):
+                doubt = f"{source.name} may be half-written: {why}"
+            for record in read(source, notes):
+                if not isinstance(record, Row):
+                    kind = TYPE_NAMES[type(record)]
+                    raise StreamevalError(f"{source.name}: a `{kind}` record is not a label")
+                key = LabelMemory.identity(record)
+                if getattr(record, "rev", 0) >= getattr(rows.get(key), "rev", -(2**63)):
+                    rows[key] = record
+        for line in (lines := notes.lines()):
+            if line not in self._said:
+                log.info("%s", line)
+        self._said = set(lines)
+        return rows, f"{notes.skipped} rows cannot be read" if notes.skipped else doubt
+
+    def _stamp(self) -> object:
+        stamps: list[object] = []
+        for path in self._paths or self._given:
+            try:
+                status = os.stat(path)
+                stamps.append((status.st_ino, status.st_size, status.st_ctime_ns))
+            except OSError as error:
+                stamps.append(error.errno)
+        return stamps
+
+    def _deliver(self) -> None:
+        unsent = self._memory.unstored
+        if not unsent:
+            return
+        for start in range(0, len(unsent), _BATCH):
+            stored = threading.Event()
+            self._submit(_message(unsent[start : start + _BATCH]), on_stored=stored.set)
+            while not stored.wait(POLL):
+                if self._stopping.is_set():
+                    raise StreamevalError("the sidecar is stopping")
+        retracted = sum(isinstance(row, Span) and row.retracted for row in unsent)
+        log.info("labels: %d added or changed, %d retracted", len(unsent) - retracted, retracted)
+        self._memory.confirm()
+
+    def _report(self, problem: str | None) -> None:
+        problem = problem and f"--labels: {problem}"
+        if problem and problem != self.problem and not self._stopping.is_set():
+            log.warning("%s", problem)
+        self.problem = problem
+
+
+def _message(rows: Iterable[Row]) -> bytes:
+    return bytes(msgpack.packb([to_map(row) for row in rows]))
+
+
+def _difference(
+    sent: dict[Hashable, Row], rows: dict[Hashable, Row]
+) -> tuple[dict[Hashable, Row], dict[Hashable, Row]]:
+    """The rows that are new or changed, and retractions of those that are gone.
+
+    At equal `rev` the last record stands, so neither needs a higher one. But a row may come back
+    with a lower one than it had, and the file is what counts.
+    """
+    changes, vanished = {}, dict[Hashable, Row]()
+    for key, row in rows.items():
+        before = sent.get(key)
+        if isinstance(row, Span) and isinstance(before, Span) and row.rev < before.rev:
+            row = structs.replace(row, rev=before.rev)
+        if row != before:
+            changes[key] = row
+    for key, row in sent.items():
+        if key not in rows and isinstance(row, Fault | Exclusion) and not row.retracted:
+            vanished[key] = structs.replace(row, retracted=True)
+    return changes, vanished

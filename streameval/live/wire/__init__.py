@@ -1,0 +1,1 @@
+"""Sockets, and the decoding of what comes over them."""

@@ -1,0 +1,1 @@
+"""Records through the engine: in any order, on one machine or many."""

@@ -1,0 +1,82 @@
+"""Feeds records to an engine: as they come while that is exact, else sorted.
+
+Most traces are in time order within each stream, and need one pass and no disk. The engine
+counts whatever comes too late for it, so the first such record sends us to the sorted path.
+"""
+
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+
+from streameval.core.engine import Engine
+from streameval.core.label_runs import LabelRuns
+from streameval.records import FrameBatch, Record
+from streameval.replay.batches import weight
+from streameval.replay.ordering import SortedTrace
+from streameval.replay.progress import progress_bar
+from streameval.settings import Settings
+
+_FIRST_CHECK = 500_000  # rows; a check costs some time, so each comes twice as far in as the last
+
+Reader = Callable[[], Generator[Record, None, None]]  # each call reads the trace from its start
+
+
+class Feeder:
+    """Takes records as they come. It can be pickled between two calls."""
+
+    def __init__(self, settings: Settings, live: bool = False) -> None:
+        self._engine, self._runs = Engine(settings, live=live), LabelRuns(settings)
+
+    def add(self, records: Iterable[Record]) -> bool:
+        """False, perhaps before the last record, when they turn out to need sorting."""
+        rows, check_at = 0, _FIRST_CHECK
+        for record in records:
+            self._engine.add(record)
+            if isinstance(record, FrameBatch) and record.label is not None:
+                self._runs.add(record)
+            rows += weight(record)
+            if rows >= check_at:
+                if not self._in_order():
+                    return False
+                check_at = 2 * rows
+        return self._in_order()
+
+    def finish(self) -> Engine | None:
+        """None when the records need sorting."""
+        for fault in self._runs.faults():
+            self._engine.add(fault)
+        return self._engine if self._in_order() else None
+
+    def _in_order(self) -> bool:
+        return not (self._engine.input_counts().late or self._runs.late)
+
+
+def feed(read: Reader, settings: Settings, *, live: bool = False, progress: bool = False) -> Engine:
+    """An engine that has had every record, with none left out as late.
+
+    With `live`, it judges the assets that a sidecar would.
+    """
+    engine = _feed_unsorted(read, Feeder(settings, live))
+    return engine or feed_sorted(read, Engine(settings, live=live), progress)
+
+
+def _feed_unsorted(read: Reader, feeder: Feeder) -> Engine | None:
+    with closing(read()) as records:
+        return feeder.finish() if feeder.add(records) else None
+
+
+def feed_sorted(read: Reader, engine: Engine, progress: bool = False) -> Engine:
+    done = 0
+    with (
+        closing(read()) as records,
+        SortedTrace(records, engine.settings) as trace,
+        progress_bar("Sorting", trace.frames.rows, progress) as show,
+    ):
+        for record in trace.others:
+            engine.add(record)
+        for batch in trace.frames.batches():
+            engine.add(batch)
+            done += len(batch.t)
+            show(done)
+        for heartbeat in trace.heartbeats():
+            engine.add(heartbeat)
+    return engine

@@ -1,0 +1,65 @@
+"""The ledger as a file: a row for each fault that a stream was judged against, and each alarm."""
+
+import csv
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from streameval.core.results.views import Verdict
+from streameval.errors import StreamevalError
+from streameval.times import MAX_TIME, SECOND, format_time
+
+_TIMES = ("t", "end", "raised")
+_DURATIONS = ("delay", "lead", "window", "confirmation", "transport", "inference")
+_RENAMED = {"cls": "class", "stream_cls": "stream_class"}
+COLUMNS = tuple(_RENAMED.get(name, name) for name in Verdict.__struct_fields__)
+_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".json", "")
+
+
+def ledger_row(verdict: Verdict) -> dict[str, Any]:
+    """The JSON form: times in RFC 3339, durations in seconds."""
+    row = {}
+    for name, column in zip(Verdict.__struct_fields__, COLUMNS, strict=True):
+        value = getattr(verdict, name)
+        if value is not None and name in _TIMES:
+            value = format_time(value) if abs(value) <= MAX_TIME else None
+        elif value is not None and name in _DURATIONS:
+            value /= SECOND
+        row[column] = value
+    return row
+
+
+def spreadsheet_text(text: str) -> str:
+    """Text for a CSV cell, with an apostrophe before what a spreadsheet would run as a formula."""
+    formula = text.startswith(("\t", "\r", "\n")) or text.lstrip().startswith(tuple("=+-@＝＋－＠"))
+    return f"'{text}" if formula else text
+
+
+def check_ledger_path(path: str | os.PathLike[str]) -> None:
+    """Refuse a name that promises another format."""
+    if Path(path).suffix.lower() not in _SUFFIXES:
+        raise StreamevalError(f"{path}: the ledger is written as .csv, .tsv, .jsonl or .json")
+
+
+def write_ledger(verdicts: Iterable[Verdict], path: str | os.PathLike[str]) -> None:
+    """Write in the format that the name's ending says; with no ending, CSV."""
+    check_ledger_path(path)
+    suffix, rows = Path(path).suffix.lower(), map(ledger_row, verdicts)
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        if suffix in (".jsonl", ".ndjson"):
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+        elif suffix == ".json":
+            file.write("[")
+            for number, row in enumerate(rows):
+                file.write(f"{',' if number else ''}\n{json.dumps(row, ensure_ascii=False)}")
+            file.write("\n]\n")
+        else:
+            writer = csv.writer(file, delimiter="\t" if suffix == ".tsv" else ",")
+            writer.writerow(COLUMNS)
+            for row in rows:
+                writer.writerow(
+                    spreadsheet_text(cell) if isinstance(cell, str) else cell
+                    for cell in row.values()
+                )

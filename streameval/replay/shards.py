@@ -1,0 +1,115 @@
+"""The steps of a replay that is sharded by asset. Each is a pure function, so it can be rerun.
+
+    parts of files ─ deal ─► a piece for each shard ─ advance, advance ... ─► finish ─► judge
+
+What passes between steps is pickled, so that no step changes a result that the cluster holds,
+and the cluster knows how much memory each takes.
+"""
+
+import pickle
+import zlib
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from streameval.core.assets.roster import Roster, merge_rosters
+from streameval.core.engine import Engine
+from streameval.records import (
+    EVERY_ASSET,
+    TYPE_NAMES,
+    Alarm,
+    Frame,
+    FrameBatch,
+    Heartbeat,
+    Record,
+)
+from streameval.replay.answers import Answer, Question, ask
+from streameval.replay.batches import take
+from streameval.replay.feeding import Feeder, feed_sorted
+from streameval.replay.trace import Trace
+from streameval.settings import Settings
+from streameval.traces.inputs import Source
+from streameval.traces.read import ReadNotes, read
+
+
+class Dealt(NamedTuple):
+    notes: ReadNotes
+    shared: list[str]  # the type of each record for every asset, which all shards were given
+
+
+def deal(parts: Sequence[Source], shards: int) -> tuple[Dealt, *tuple[bytes, ...]]:
+    """Read the parts, and give each shard the records of its assets."""
+    dealt = Dealt(ReadNotes(), [])
+    pieces: list[list[Record]] = [[] for _ in range(shards)]
+    for part in parts:
+        for record in read(part, dealt.notes):
+            if getattr(record, "asset", None) == EVERY_ASSET:
+                dealt.shared.append(TYPE_NAMES[type(record)])
+            for shard, share in _shares(record, shards):
+                pieces[shard].append(share)
+    return dealt, *(pickle.dumps(pieces.pop(0), protocol=5) for _ in range(shards))
+
+
+def begin(settings: Settings) -> bytes:
+    return pickle.dumps(Feeder(settings))
+
+
+def advance(state: bytes | None, piece: bytes) -> bytes | None:
+    """Feed a shard its next piece. The state is None once its rows prove to be out of order."""
+    if state is None:
+        return None
+    feeder: Feeder = pickle.loads(state)
+    return pickle.dumps(feeder, protocol=5) if feeder.add(pickle.loads(piece)) else None
+
+
+def finish(
+    sources: list[Source], settings: Settings, shard: int, shards: int, state: bytes | None
+) -> tuple[Roster, bytes]:
+    """A shard that is out of order reads its rows again, and sorts them on its worker's disk."""
+
+    def own_records() -> Generator[Record, None, None]:
+        for record in Trace(sources, settings).records():
+            yield from (share for _, share in _shares(record, shards, only=shard))
+
+    engine = None if state is None else pickle.loads(state).finish()
+    engine = engine or feed_sorted(own_records, Engine(settings))
+    return engine.roster(), pickle.dumps(engine, protocol=5)
+
+
+def judge(question: Question, fed: bytes, *rosters: Roster) -> Answer:
+    engine: Engine = pickle.loads(fed)
+    engine.set_roster(merge_rosters(rosters))
+    answer = ask(engine, question)
+    return answer._replace(verdicts=list(answer.verdicts))
+
+
+def shard_of(asset: str, shards: int) -> int:
+    return zlib.crc32(asset.encode()) % shards  # hash() differs from one process to the next
+
+
+def _shares(record: Record, shards: int, only: int | None = None) -> Iterator[tuple[int, Record]]:
+    wanted = range(shards) if only is None else [only]
+    if isinstance(record, FrameBatch):
+        owners = np.array([shard_of(stream.asset, shards) for stream in record.streams], np.int32)
+        by_row = owners[:1].repeat(len(record.t)) if record.index is None else owners[record.index]
+        for shard in wanted:
+            if len(rows := np.flatnonzero(by_row == shard)):
+                yield shard, _without_idle_streams(take(record, rows))
+        return
+    asset = record.stream.asset if isinstance(record, Frame | Heartbeat | Alarm) else record.asset
+    if asset == EVERY_ASSET:
+        yield from ((shard, record) for shard in wanted)
+    elif (shard := shard_of(asset, shards)) in wanted:
+        yield shard, record
+
+
+def _without_idle_streams(batch: FrameBatch) -> FrameBatch:
+    """So that a shard's engine holds nothing for the streams of the others."""
+    if batch.index is None:
+        return batch
+    used = np.bincount(batch.index) > 0
+    streams = [batch.streams[number] for number in np.flatnonzero(used).tolist()]
+    index = (np.cumsum(used, dtype=np.int32) - 1)[batch.index]
+    return structs.replace(batch, streams=streams, index=index)
