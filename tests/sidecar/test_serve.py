@@ -177,6 +177,7 @@ def test_curve_admits_only_the_listed_keys(tmp_path, capsys, context):
         plain.connect(served.pull)
         plain.send(msgpack.packb(frames(0, 1, model="plain")))
         assert monitor.poll(60_000)
+        plain.disable_monitor()  # an event with nobody to read it would block ZeroMQ for good
         wait_for(lambda: "refused the key" in served.log(), "the refusal")
         with producer("clients/pump", served.pull, acknowledged=False):
             assert list(served.wait_frames(1)["models"]) == ["clients/pump"]
