@@ -328,11 +328,11 @@ def time_column(values: NDArray[Any], unit: int = SECOND) -> Ints:
         name, _ = np.datetime_data(values.dtype)
         name = name if name in UNITS else "ns" if name in ("ps", "fs", "as") else "s"
         counts = values.astype(f"datetime64[{name}]", copy=False).view(np.int64)
-        if name == "ns":
-            return counts
+        if name == "ns" or _in_range(counts, UNITS[name]):
+            return counts if name == "ns" else counts * UNITS[name]
         return np.where(np.isnat(values), NO_TIME, time_column(counts, UNITS[name]))
-    if values.dtype == np.int64 and unit == 1:
-        return values
+    if values.dtype == np.int64 and (unit == 1 or _in_range(values, unit)):
+        return values if unit == 1 else values * unit
     limit = MAX_TIME // unit + MAX_TIME // unit // 100
     if values.dtype.kind != "f":
         if values.dtype == np.uint64:
@@ -349,9 +349,15 @@ def time_column(values: NDArray[Any], unit: int = SECOND) -> Ints:
     return column
 
 
+def _in_range(counts: Ints, unit: int) -> bool:
+    return bool(
+        -(MAX_TIME // unit) <= counts.min(initial=0) <= counts.max(initial=0) <= MAX_TIME // unit
+    )
+
+
 def _find_bad_times(columns: dict[str, NDArray[Any]], errors: dict[int, RecordError]) -> None:
     t = columns["t"]
-    if len(t) and (t.min() < -MAX_TIME or t.max() > MAX_TIME):
+    if not _in_range(t, 1):
         error = RecordError("bad_time", "t is absent or outside 1837 to 2102; check `unit`")
         for row in np.flatnonzero((t < -MAX_TIME) | (t > MAX_TIME)).tolist():
             errors.setdefault(row, error)

@@ -39,6 +39,7 @@ Feeds = NDArray[Any]
 BEGIN, SPLIT, END = range(3)
 PERIOD_FRAMES = 10  # the period is measured on the first nine steps
 MAX_HELD = 1 << 20
+_LONG_RUN = 32
 _SHELL_GAPS = (100894, 19930, 3937, 701, 132, 23, 4, 1)
 
 
@@ -53,15 +54,16 @@ def gather(
 ) -> None:
     """A counting sort by feed. One id stands for all the new frames."""
     (new_t, new_score, new_stamps), (t, score, stamps) = new, work
-    cursor = np.zeros(len(feeds), np.int64)
-    each = len(new_t) if len(ids) == 1 else 1
     unknown = False
     for i in range(len(ids)):
         unknown |= (ids[i] < 0) | (ids[i] >= len(feeds))
     if unknown:
         raise IndexError("a frame names a stream id that was never given out")
-    for i in range(len(ids)):
-        cursor[np.uint64(ids[i])] += each
+    cursor, runs = np.zeros(len(feeds), np.int64), _long_runs(ids, len(new_t))
+    for r in range(len(runs) - 1):
+        cursor[ids[runs[r]]] += runs[r + 1] - runs[r]
+    for i in range(0 if len(runs) else len(ids)):
+        cursor[np.uint64(ids[i])] += 1
     source = at = 0
     for f in range(len(feeds)):
         count, arrivals = feeds[f]["held"], cursor[f]
@@ -71,8 +73,10 @@ def gather(
         source += count
         at += count + arrivals
         ranges[f, END] = at
-    if len(ids) == 1:
-        _copy(new, 0, work, cursor[ids[0]], each)
+    if len(runs):
+        for r in range(len(runs) - 1):
+            _copy(new, runs[r], work, cursor[ids[runs[r]]], runs[r + 1] - runs[r])
+            cursor[ids[runs[r]]] += runs[r + 1] - runs[r]
         return
     if len(stamps):
         _scatter_stamps(ids, cursor.copy(), new_stamps, stamps)
@@ -81,6 +85,21 @@ def gather(
         to = np.uint64(cursor[feed])
         cursor[feed] += 1
         t[to], score[to] = new_t[i], new_score[i]
+
+
+@step
+def _long_runs(ids: NDArray[np.int32], count: int) -> Ints:
+    """The edges between runs of one feed's frames, or none if those are too short to copy whole."""
+    changes, later = 0, ids[1:]
+    for i in range(len(later)):
+        changes += later[i] != ids[i]
+    edges = np.zeros(changes + 2 if changes * _LONG_RUN < count else 0, np.int64)
+    if len(edges):
+        found, edges[-1] = 1, count
+        for i in range(len(later) if changes else 0):
+            if later[i] != ids[i]:
+                edges[found], found = i + 1, found + 1
+    return edges
 
 
 @step
