@@ -16,6 +16,7 @@ from types import SimpleNamespace
 import numpy as np
 
 SECOND = 10**9
+YEAR_1971, YEAR_2000 = 31_536_000 * SECOND, 946_684_800 * SECOND
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND}
 UNITS |= {"m": 60 * SECOND, "h": 3600 * SECOND, "d": 86400 * SECOND}
 ALWAYS = (-inf, inf)
@@ -295,14 +296,20 @@ class Judgement:
         self.input = Counter()
         self.frames = self.accepted(grouped(self.rows["frame"], lambda r: r.stream), self.input)
         heartbeats = self.accepted(grouped(self.rows["heartbeat"], lambda r: r.stream), self.input)
-        self.alarms = self.accepted_alarms(
-            self.frames | {(*k, 0): v for k, v in heartbeats.items()}
-        )
+        signs_of_life = self.frames | {(*k, 0): v for k, v in heartbeats.items()}
+        alarms = standing(self.rows["alarm"], lambda row: (row.stream, row.id or row.t))
+        dated = {a.asset for a in alarms if a.t >= YEAR_2000} - {key[0] for key in signs_of_life}
+
+        def clock_not_set(row):
+            return row.asset in dated and row.t < YEAR_1971
+
+        self.alarms = self.accepted_alarms(alarms, signs_of_life, clock_not_set)
         self.list_models([*self.frames, *heartbeats])
         self.heartbeats = self.accepted(self.heartbeats_in_use(), Counter())
 
         faults = standing(self.rows["fault"], lambda r: (r.asset, r.id or (r.cls, r.t)))
-        self.faults = grouped(faults, lambda row: row.asset)
+        self.input["strays"] += sum(map(clock_not_set, faults))
+        self.faults = grouped((f for f in faults if not clock_not_set(f)), lambda row: row.asset)
         self.exclusions = standing(self.rows["exclude"], lambda r: (r.asset, r.id or r.t))
         names = {asset for asset, _, _ in [*self.frames, *heartbeats, *self.alarms]}
         listed = settings.get("live", {}).get("assets", [])
@@ -323,13 +330,13 @@ class Judgement:
                 counts["strays"] += len(distinct) - len(kept)
         return result
 
-    def accepted_alarms(self, signs_of_life):
+    def accepted_alarms(self, alarms, signs_of_life, clock_not_set):
         def stray(alarm):
             max_jump = self.confirm(alarm.stream).max_jump
             rows = [r for key, rows in signs_of_life.items() if key[0] == alarm.asset for r in rows]
-            return rows and all(abs(row.t - alarm.t) > max_jump for row in rows)
+            far = rows and all(abs(row.t - alarm.t) > max_jump for row in rows)
+            return far or clock_not_set(alarm)
 
-        alarms = standing(self.rows["alarm"], lambda row: (row.stream, row.id or row.t))
         shadows = self.settings.get("shadows", {})
         self.input["strays"] += sum(1 for a in alarms if stray(a) and a.model not in shadows)
         return grouped((alarm for alarm in alarms if not stray(alarm)), lambda row: row.stream)

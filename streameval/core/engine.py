@@ -169,7 +169,7 @@ class Engine:
         counted = self._context.bank.feeds["counted"]
         sums = {name: int(column[counted].sum()) for name, column in by_feed.items()}
         rejected = Counter({reason: sums[reason] for reason in ("stray", "bad_time", "before_t")})
-        rejected["stray"] += sum(asset.signals.stray_alarms for asset in self._judged)
+        rejected["stray"] += sum(a.signals.stray_alarms + a.stray_faults for a in self._judged)
         frame_feeds = np.fromiter(intake.feeds.values(), np.int64, len(intake.feeds))
         return InputCounts(
             frames=int(by_feed["frames"][frame_feeds].sum()),

@@ -75,6 +75,23 @@ def test_lone_frames_far_ahead_make_nothing_late(step):
     assert (engine.input_counts().late, events(engine)["tp"]) == (0, 1)
 
 
+@pytest.mark.parametrize("live", [True, False])
+@pytest.mark.parametrize("position", [0, 2])
+@pytest.mark.parametrize("kind", ["alarm", "fault"])
+def test_1970_on_an_asset_of_alarms_alone_costs_only_itself(kind, position, live):
+    records = [("alarm", NOW), ("fault", NOW + 99), ("alarm", NOW + 100), ("alarm", NOW + 500)]
+    engine, clean = (Engine(sidecar().settings, live=live) for _ in range(2))
+    for record in records:
+        send(clean, *record)
+    for record in [*records[:position], (kind, 5), *records[position:]]:
+        send(engine, *record)
+        engine.evaluate()
+        engine.fold()
+    counts = engine.input_counts()
+    assert events(engine) == events(clean)
+    assert counts.rejected.get("stray", 0) + counts.past_horizon == 1
+
+
 def test_a_clock_set_back_for_good_is_late_not_stray():
     engine = sidecar()
     run(engine, NOW, NOW + 50)

@@ -22,7 +22,7 @@ SOUND = [frames(), FAULT]
 CASES = {
     "low_coverage": ([*SOUND, frames(900, 910)], {}, "`max_gap`"),
     "assumed_coverage": ([FAULT, record("alarm", 52, end=55)], {}, "heartbeats"),
-    "far_record": ([record("alarm", 5), record("alarm", 56 * YEAR)], {}, "wrong year"),
+    "far_record": ([record("alarm", 10 * YEAR), record("alarm", 56 * YEAR)], {}, "wrong year"),
     "classes_do_not_meet": ([frames(**{"class": "belt"}), FAULT], {}, "classes are 'belt'"),
     "assets_do_not_meet": ([*SOUND, FAULT | {"asset": "P-7"}], {}, "Judged: 1 of 2 faults (50%)"),
     "began_late": ([frames(55), FAULT], {}, "1 fault unwatched"),

@@ -53,6 +53,10 @@ class AlarmRecords:
             near = np.logical_or.reduce([track.near(starts, self._max_jump) for track in tracks])
             self.rows, self.strays = self.rows[near], int((~near).sum())
 
+    def reject_before(self, t: int) -> None:
+        if count := int(self.rows[:, START].searchsorted(t)):
+            self.rows, self.strays = self.rows[count:], self.strays + count
+
     def _near_all(self, track: Track) -> bool:
         first, last = self.rows.item(0, START), self.rows.item(-1, START)
         inside = track.first - self._max_jump <= first and last <= track.last + self._max_jump

@@ -40,6 +40,7 @@ class Asset:
         self.streams: dict[Key, Stream] = {}
         self.unmet = _NONE_JUDGED  # judged rows: the faults that no stream of a model meets
         self.ran_out: list[int] = []  # when faults reach `max_open`
+        self.stray_faults, self._strays_before = 0, NEVER
         self._fault_rows = _NO_FAULTS
         self._targets: dict[str, Targets] = {}  # by stream class
         self._roster: Roster = {}
@@ -83,7 +84,7 @@ class Asset:
             self.judged = False
             self._keep_streams({})
             return False
-        labels_changed = self.labels_changed
+        labels_changed = self.labels_changed or self._strays_before != self.signals.strays_before
         if labels_changed:
             self._merge_labels()
         self.judged = heard or bool(self.faults)
@@ -117,7 +118,10 @@ class Asset:
         context, self.labels_changed = self.context, False
         records = self.labels.exclusions.standing() + context.every_asset.exclusions.standing()
         self.exclusions = union(rows_of(map(_excluded_span, records), 2))
-        self.faults = merge_faults(self.labels.faults.standing(), context.settings)
+        standing, self._strays_before = self.labels.faults.standing(), self.signals.strays_before
+        faults = [fault for fault in standing if start_of(fault) >= self._strays_before]
+        self.stray_faults = len(standing) - len(faults)
+        self.faults = merge_faults(faults, context.settings)
         self.ran_out = [fault.ran_out_at for fault in self.faults if fault.ran_out_at < FOREVER]
         number = context.classes.number
         rows = self._fault_rows = rows_of(

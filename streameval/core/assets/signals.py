@@ -5,11 +5,13 @@ import bisect
 from streameval.core.assets.alarm_records import AlarmRecords
 from streameval.core.assets.context import Context
 from streameval.core.assets.roster import Listing, Roster
+from streameval.core.frames.confirmation import START
 from streameval.core.frames.track import Track
 from streameval.records import ANY, StreamKey
-from streameval.times import NO_TIME
+from streameval.times import DAY, NEVER, NO_TIME
 
 Key = tuple[str, str]  # (model, class)
+_YEAR_1971, _YEAR_2000 = 365 * DAY, 10_957 * DAY
 _OTHERS = ""  # every class without a track of its own; no record can have this name
 
 
@@ -29,6 +31,7 @@ class Signals:
         self.alarms: dict[Key, AlarmRecords] = {}
         self.retires: dict[str, list[int]] = {}  # by model, in order
         self.stray_alarms = 0
+        self.strays_before = NEVER  # alarms and faults before this time are strays
         self.started: list[Track] = []  # the tracks that have had a frame or heartbeat
 
     def tracks(self) -> list[tuple[Key, Track]]:
@@ -101,9 +104,14 @@ class Signals:
         covering = [*self.frames.items(), *self.heartbeats.items()]
         self.started = [track for _, track in covering if track.started]
         roster = {key[0]: _HAS_COVERAGE for key, track in covering if track.started}
+        for records in self.alarms.values():
+            records.refresh(self.started)
+        # With no frames to go by, a device whose clock was not yet set would add decades.
+        dated = (r.rows.item(-1, START) >= _YEAR_2000 for r in self.alarms.values() if len(r.rows))
+        self.strays_before = _YEAR_1971 if not self.started and any(dated) else NEVER
         self.stray_alarms = 0
         for (model, cls), records in self.alarms.items():
-            records.refresh(self.started)
+            records.reject_before(self.strays_before)
             self.stray_alarms += 0 if model in self.context.settings.shadows else records.strays
             if len(records.rows):
                 known = roster.get(model, Listing())

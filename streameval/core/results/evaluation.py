@@ -27,6 +27,11 @@ class Evaluation(Struct, frozen=True, eq=False):
             return []
         return notices(self.tallies, self.findings, self.input, self.settings)
 
+    def has_scores(self, model: str, cls: str) -> bool:
+        """Whether any of these streams had a reading, and not only alarm records."""
+        findings = self.findings or Findings()
+        return any(findings.seen(side, model, cls).count for side in ("crosses", "over", "under"))
+
     def summary(self) -> dict[str, Any]:
         """What `replay --json` prints and /summary answers."""
         models = {

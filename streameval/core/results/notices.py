@@ -147,5 +147,5 @@ def _about_input(counts: InputCounts) -> Iterator[_Said]:
             "rejected",
             count=_counted(sum(rejected.values()), "record"),
             reasons=", ".join(f"{reason} {count:,}" for reason, count in sorted(rejected.items())),
-            hint=" A stray has no frame within `max_jump`." if "stray" in rejected else "",
+            hint=" A stray is more than `max_jump` from the rest." if "stray" in rejected else "",
         )
