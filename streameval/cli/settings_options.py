@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Parameter
 
-from streameval.settings import Settings
+if TYPE_CHECKING:
+    from streameval.settings import Settings
 
 _SECTIONS = {
     None: ("sample", "wait_for_labels"),
@@ -55,7 +56,9 @@ class SettingsOptions:
     wait_for_labels: bool | None = None
     "Judge nothing until labels are marked complete."
 
-    def load(self) -> Settings:
+    def load(self) -> "Settings":
+        from streameval.settings import Settings  # it loads numpy, which --help can do without
+
         settings = Settings() if self.config is None else Settings.load(self.config)
         for section, names in _SECTIONS.items():
             if keys := {key: value for key in names if (value := getattr(self, key)) is not None}:
