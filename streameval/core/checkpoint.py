@@ -49,7 +49,7 @@ def dump(intake: Intake, evicted: int) -> bytes:
         "feeds": _dump_fields(bank.feeds),
         "tracks": _dump_fields(bank.track_rows[: len(bank.tracks)]),
         "held": [_bytes(column) for column in bank.held],
-        "resumes": [[feed, list(each.items())] for feed, each in bank.resumes.items()],
+        "resumes": [[feed, list(each.items())] for feed, each in bank.resumes.by_feed.items()],
         "outliers": list(bank.outliers.items()),
         "every_asset": _dump_labels(context.every_asset),
         "assets": {name: _dump_asset(asset) for name, asset in intake.assets.items()},
@@ -91,7 +91,7 @@ def _restore_input(state: dict[str, Any], intake: Intake) -> None:
     bank.track_rows = _fields(state["tracks"], bank.track_rows.dtype)
     t, score, stamps = state["held"]
     bank.held = (_table(t, 1).ravel(), np.frombuffer(score, "<f8").astype(float), _table(stamps, 2))
-    bank.resumes = {feed: dict(each) for feed, each in state["resumes"]}
+    bank.resumes.by_feed = {feed: dict(each) for feed, each in state["resumes"]}
     bank.outliers = {feed: [(t, late) for t, late in rows] for feed, rows in state["outliers"]}
     _restore_labels(state["every_asset"], context.every_asset)
     for name, stored in state["assets"].items():

@@ -124,9 +124,9 @@ class Engine:
         return Snapshot(evaluations, given, withdrawn, assets, self._highest_counts)
 
     def tally_spans(
-        self, asset: str, spans: Sequence[tuple[int, int]], model: str | None = None
+        self, asset: str | None, spans: Sequence[tuple[int, int]], model: str | None = None
     ) -> list[Tallies]:
-        """One asset's tallies in each span, counted as by `between`."""
+        """The tallies of one asset, or with None of all, in each span, counted as by `between`."""
         selections = [Selection(int(start), int(end)) for start, end in spans]
         return Judgement(self._context, self._select(asset), selections, model=model).tallies()
 
@@ -181,16 +181,6 @@ class Engine:
             records=dict(sorted(intake.records.items())),
             rejected=dict(sorted((rejected + intake.rejected).items())),
         )
-
-    def late_by_stream(self) -> dict[StreamKey, int]:
-        self._refresh()
-        late, streams = self._context.bank.counts()["late"], Counter[StreamKey]()
-        for name in {self._context.bank.first_tracks[feed].asset for feed in np.flatnonzero(late)}:
-            signals = self._intake.assets[name].signals
-            for (model, cls), track in [*signals.frames.items(), *signals.heartbeats.items()]:
-                if model not in self.settings.shadows:
-                    streams[StreamKey(name, model, cls)] += int(late[track.feed])
-        return dict(+streams)
 
     # History.
 

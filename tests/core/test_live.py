@@ -128,6 +128,16 @@ def test_folding_keeps_totals_and_delays_and_frees_the_intervals():
     assert "frozen_history" in engine.evaluate(5000 * SECOND).summary()["warning_codes"]
 
 
+def test_a_first_mark_inside_the_horizon_moves_the_windows_exactly():
+    engine = sidecar(horizon=1000)
+    run(engine, 0, 5000)
+    engine.fold()
+    send(engine, "labelled", 4010)
+    model = engine.evaluate(60 * SECOND).summary()["models"]["default"]
+    assert (model["seconds"]["fp"], model["seconds"]["tn"]) == (3, 57)
+    assert engine.input_counts().past_horizon == 0
+
+
 def test_time_that_awaits_labels_is_not_frozen():
     engine = sidecar(horizon=1000)
     send(engine, "labelled", 50)

@@ -39,6 +39,7 @@ CASES = {
     "no_faults": ([frames()], {}, "--faults"),
     "unequal_watch": ([*SOUND, frames(51, model="b")], {}, "same faults"),
     "unused_settings": (SOUND, {"models": {"Default": {"frames": 2}}}, "[models.Default]"),
+    "duplicates": ([*SOUND, frames()], {}, "50% of the frames"),
     "rejected": ([*SOUND, record("frame", 9 * YEAR, score=0)], {}, "stray 1"),
     "max_open": ([frames(), record("fault", 50, open=True)], {"match": {"max_open": 9}}, "`end`"),
     "no_mark": (SOUND, {"wait_for_labels": True}, "`wait_for_labels`"),

@@ -74,7 +74,7 @@ def test_a_recent_retraction_that_comes_before_its_alarm_is_not_past_the_horizon
 
 def test_a_first_mark_that_takes_a_window_into_frozen_time_is_counted_as_past_the_horizon():
     settings = {"live": FOLDING["live"] | {"windows": ["80s"]}}
-    for mark, count in ((490, 0), (450, 1)):
+    for mark, count in ((450, 0), (350, 1)):
         steps = [*frames(range(500)), "fold", {"type": "labelled", "t": mark}]
         engine = play(Scenario(settings, steps, live=True), lambda *_: None)
         assert engine.input_counts().past_horizon == count

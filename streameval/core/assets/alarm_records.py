@@ -1,4 +1,4 @@
-"""A stream's `alarm` records, and how they join its confirmed alarms (rules 2 and 4)."""
+"""A stream's `alarm` records: which of them stand, and which are strays (rules 1 and 3)."""
 
 import hashlib
 from collections.abc import Sequence
@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from streameval.core.assets.revisions import Revisions, end_of, identity, start_of
-from streameval.core.frames.confirmation import ALARM_WIDTH, END, RAISED, RUN_FIRST, START
+from streameval.core.frames.confirmation import ALARM_WIDTH, END, START
 from streameval.core.frames.track import NO_ALARMS, Track
-from streameval.core.spans import GrowingTable, groups_of, rows_of
+from streameval.core.spans import GrowingTable, rows_of
 from streameval.records import Alarm, Ints
 from streameval.times import FOREVER, NEVER, NO_TIME
 
@@ -106,37 +106,3 @@ def _row(record: Alarm) -> tuple[int, ...]:
     end = FOREVER if record.open else start + 1 if end is None else end
     raised = start if record.emitted is None else record.emitted
     return start, end, raised, NO_TIME, NO_TIME, NO_TIME
-
-
-def cut_by_retires(alarms: Ints, retires: Sequence[int]) -> Ints:
-    """An alarm that started before a `retire` ends there at the latest."""
-    if not retires or not len(alarms):
-        return alarms
-    limits = np.array([*retires, FOREVER], np.int64)
-    cut = alarms.copy()
-    cut[:, END] = np.minimum(cut[:, END], limits[np.searchsorted(limits, cut[:, START], "right")])
-    return cut
-
-
-def clock_of(records: Ints, retires: Sequence[int]) -> int:
-    """How far alarm records move the clock. An open one counts with its start + 1 ns."""
-    ends = cut_by_retires(records, retires)[:, END]
-    return int(np.where(records[:, END] == FOREVER, records[:, START] + 1, ends).max(initial=NEVER))
-
-
-def merge_alarms(confirmed: Ints, records: Ints, retires: Sequence[int], clock: int) -> Ints:
-    """A new table in which alarms that overlap are one, raised at the earliest of their times."""
-    alarms = cut_by_retires(np.concatenate((confirmed, records)), retires)
-    if not len(records):
-        return alarms
-    alarms[:, END] = np.minimum(alarms[:, END], clock)
-    if len(confirmed):
-        alarms = alarms[np.argsort(alarms[:, START], kind="stable")]
-    firsts, ends = groups_of(alarms, touching=False)
-    if len(firsts) == len(alarms):
-        return alarms
-    group = np.searchsorted(firsts, np.arange(len(alarms)), "right")
-    is_record = alarms[:, RUN_FIRST] == NO_TIME  # at equal times, the one with measured parts
-    merged = alarms[np.lexsort((is_record, alarms[:, RAISED], group))[firsts]]
-    merged[:, START], merged[:, END] = alarms[firsts, START], ends
-    return merged

@@ -3,15 +3,15 @@
 import numpy as np
 
 from streameval.core import matching as m
-from streameval.core.assets.alarm_records import clock_of, merge_alarms
 from streameval.core.assets.context import Context, Labels
 from streameval.core.assets.faults import MergedFault, merge_faults
+from streameval.core.assets.joined_alarms import JoinedAlarms
 from streameval.core.assets.revisions import end_of, start_of
 from streameval.core.assets.roster import Roster
 from streameval.core.assets.signals import Key, Signals
 from streameval.core.assets.stream import Stream
 from streameval.core.assets.targets import Targets
-from streameval.core.frames.confirmation import END, START
+from streameval.core.frames.confirmation import START
 from streameval.core.frames.track import NO_ALARMS, Track
 from streameval.core.spans import NO_SPANS, contains, rows_of, union
 from streameval.records import ANY, Exclusion, Ints
@@ -44,8 +44,7 @@ class Asset:
         self._fault_rows = _NO_FAULTS
         self._targets: dict[str, Targets] = {}  # by stream class
         self._roster: Roster = {}
-        self._record_clocks: dict[Key, tuple[Ints, int, int]] = {}
-        self._merged: dict[Key, tuple[Ints, int, int, Ints]] = {}
+        self._joined: dict[Key, JoinedAlarms] = {}
 
     @property
     def given_mark(self) -> int | None:
@@ -183,18 +182,23 @@ class Asset:
                 parts.append(rows)
         self.unmet = np.concatenate(parts)
 
-    def _records(self, key: Key) -> Ints:
-        records = self.signals.alarms.get(key)
-        return NO_ALARMS if records is None else records.rows
+    def _joined_alarms(self, key: Key) -> JoinedAlarms | None:
+        """None for a stream with neither alarm records nor retirements, as most are."""
+        stored, retires = self.signals.alarms.get(key), self.signals.retires.get(key[0], [])
+        if stored is None and not retires:
+            return None
+        records, known = NO_ALARMS if stored is None else stored.rows, self._joined.get(key)
+        if known is None or known.records is not records or known.retires != retires:
+            known = self._joined[key] = JoinedAlarms(records, retires)
+        return known
 
     def _set_clock(self, tracks: dict[Key, Track | None]) -> None:
         begins, clock = FOREVER, NEVER if self.clock_record is None else self.clock_record
         for key, track in tracks.items():
             if track is not None:
                 begins, clock = min(begins, track.first), max(clock, track.covered_until)
-            if len(records := self._records(key)):
-                begins = min(begins, records.item(0, START))
-                clock = max(clock, self._record_clock(key, records))
+            if (joined := self._joined_alarms(key)) and len(joined.records):
+                begins, clock = min(begins, joined.records.item(0, START)), max(clock, joined.clock)
         if self.faults and not self.signals.started:
             begins = min(begins, int(self._fault_rows[:, m.WINDOW_START].min()))
             if self.clock_record is None:
@@ -202,44 +206,16 @@ class Asset:
                 clock = max(clock, *ends)
         self.begins, self.clock = begins, max(begins, clock)
 
-    def _record_clock(self, key: Key, records: Ints) -> int:
-        retires, known = self.signals.retires.get(key[0], []), self._record_clocks.get(key)
-        if known is None or known[0] is not records or known[1] != len(retires):
-            known = self._record_clocks[key] = (records, len(retires), clock_of(records, retires))
-        return known[2]
-
     def _update_stream(self, key: Key, track: Track | None) -> bool:
-        stream, records = self.streams[key], self._records(key)
-        retires = self.signals.retires.get(key[0], [])
+        stream, off_duty = self.streams[key], NO_SPANS
         stream.has_frames = track is not None and track is self.signals.frames.get(key)
-        alarms = NO_ALARMS if track is None else track.alarms
-        start = self.begins if track is None else track.first
-        if len(records):
-            start = min(start, records.item(0, START))
-        if len(records) or retires:
-            alarms = self._merged_alarms(key, alarms, records, retires)
-        off_duty = self._off_duty(track, records, retires) if retires else NO_SPANS
+        start, alarms = (self.begins, NO_ALARMS) if track is None else (track.first, track.alarms)
+        if joined := self._joined_alarms(key):
+            start = min([start, *joined.records[:1, START].tolist()])
+            alarms = joined.with_confirmed(alarms, self.clock)
+            if joined.retires:
+                off_duty = self._off_duty(track, joined.records, joined.retires)
         return stream.update(track, start, alarms, off_duty)
-
-    def _merged_alarms(self, key: Key, confirmed: Ints, records: Ints, retires: list[int]) -> Ints:
-        known = None if len(confirmed) else self._merged.get(key)
-        if (
-            known
-            and known[0] is records
-            and known[1] == len(retires)
-            and known[2] in (FOREVER, self.clock)
-        ):
-            return known[3]
-        alarms = merge_alarms(confirmed, records, retires, self.clock)
-        if not len(confirmed):
-            follows_clock = (records[:, END] == FOREVER).any()
-            self._merged[key] = (
-                records,
-                len(retires),
-                self.clock if follows_clock else FOREVER,
-                alarms,
-            )
-        return alarms
 
     def _off_duty(self, track: Track | None, records: Ints, retires: list[int]) -> Ints:
         starts = np.append(records[:, START], FOREVER)

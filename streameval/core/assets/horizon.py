@@ -80,7 +80,12 @@ def _earliest_end(asset: Asset, record: Span) -> int:
 def fold(asset: Asset) -> int:
     """Freeze a refreshed asset's old history. Returns how many intervals were evicted."""
     live = asset.context.settings.live
-    target = clamp(min(_limit(asset), asset.cutoff(settled=True) - asset.context.longest_window))
+    limit, cutoff = _limit(asset), asset.cutoff(settled=True)
+    if (
+        asset.mark == FOREVER
+    ):  # a first mark may yet move the cutoff, and the windows, that far back
+        cutoff = min(cutoff, limit - asset.context.settings.largest_early)
+    target = clamp(min(limit, cutoff - asset.context.longest_window))
     view, evicted = np.array(asset.view(), np.int64), 0
     for stream in asset.streams.values():
         before = _quiet_time(asset, stream, target) if target > stream.start else NEVER

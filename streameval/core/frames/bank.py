@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval.core.frames import confirmation, ordering
-from streameval.core.frames.ordering import BEGIN, END, FEED, SPLIT
+from streameval.core.frames.ordering import END, FEED, SPLIT
+from streameval.core.frames.resumes import Resumes, first_after
 from streameval.core.frames.staging import (
     NO_FRAMES,
     Columns,
@@ -40,8 +41,7 @@ class FrameBank:
         self.first_tracks: list[Track] = []  # of each feed
         self.staging = Staging()
         self.held: Columns = NO_FRAMES
-        # For `retire`: by feed and time, the first final frame after that time.
-        self.resumes: dict[int, dict[int, int | None]] = {}
+        self.resumes = Resumes()
         self.outliers: dict[int, list[tuple[int, int]]] = {}  # by feed: (t, was late)
         self.feed_rows = np.zeros(8, FEED)
         self.track_rows = np.zeros(8, confirmation.TRACK)
@@ -92,8 +92,7 @@ class FrameBank:
         part = self._held_by(track.feed)
         rows = np.r_[0 : len(self.held[0]), part]
         self.held, self._stale = select_rows(self.held, rows), True
-        if track.feed in self.resumes:
-            self.resumes[copy.feed] = dict(self.resumes[track.feed])
+        self.resumes.copy(track.feed, copy.feed)
         return copy
 
     def _new_track(self, feed: int, asset: str, confirm: Confirm) -> Track:
@@ -149,7 +148,8 @@ class FrameBank:
             tracks = self.track_rows[: len(self.tracks)]
             found, offsets = _confirm(tracks, feeds, work, ranges, final=False)
             self._found.add(found, offsets)
-            self._remember(outliers, work[0], ranges)
+            self._remember(outliers)
+            self.resumes.see(work[0], ranges)
             count = int(ranges[:, END].sum() - ranges[:, SPLIT].sum())
             self.held = empty_columns(count, stamped=len(work[2]) > 0)
             ordering.keep_held(feeds, work, ranges, self.held)
@@ -175,16 +175,11 @@ class FrameBank:
         found = ordering.order(feeds, work, ranges, self.lateness, final, outliers)
         return work, ranges, outliers[:found]
 
-    def _remember(self, outliers: Ints, t: Ints, ranges: Ints) -> None:
+    def _remember(self, outliers: Ints) -> None:
         for feed, time, was_late in outliers.tolist():
             known = self.outliers.setdefault(feed, [])
             if len(known) < _MAX_OUTLIERS:
                 known.append((time, was_late))
-        for feed, resumes in self.resumes.items():
-            for retired in [retired for retired, resume in resumes.items() if resume is None]:
-                resumes[retired] = _first_after(
-                    t[ranges[feed, BEGIN] : ranges[feed, SPLIT]], retired
-                )
 
     def preview(self) -> set[str]:
         """Bring the tracks up to date, and return the assets of those that changed."""
@@ -254,37 +249,16 @@ class FrameBank:
     def watch_for_resume(self, track: Track, retired: int) -> bool:
         """Note a `retire`. False if its next frame is already forgotten, and was estimated."""
         self.flush()
-        resumes, row = self.resumes.setdefault(track.feed, {}), self.track_rows[track.index]
-        if retired in resumes or retired >= row["last"]:
-            resumes.setdefault(retired, None)
-            return True
-        resumes[retired], exact = _forgotten_resume(track, row, retired)
-        return exact
+        return self.resumes.watch(track, self.track_rows[track.index], retired)
 
     def resume(self, track: Track, retired: int) -> int | None:
         """The first frame after a watched `retire`, as of the last preview."""
-        final = self.resumes[track.feed][retired]
+        final = self.resumes.by_feed[track.feed][retired]
         if final is not None or track.last <= retired:
             return final
         held = self.held[0][self._held_by(track.feed)]
         no_strays = held[track.near(held, 0)]
-        return _first_after(no_strays, retired)
-
-
-def _forgotten_resume(track: Track, row: Any, retired: int) -> tuple[int, bool]:
-    if retired < row["first"]:
-        return int(row["first"]), True
-    period, last = int(row["period"]), int(row["last"])
-    runs = track.final_cover.rows
-    at = int(np.searchsorted(runs[:, 0], retired, "right"))
-    following = int(runs[at, 0]) if at < len(runs) else int(row["covered_from"])
-    if following == NO_TIME or following <= retired:
-        start, following = int(row["first"]) if following == NO_TIME else following, last
-    elif at and retired >= runs[at - 1, 1] - period:  # in the gap after a run's last frame
-        return following, bool(row["blind"] == 0 and row["max_gap"] >= period)
-    else:
-        start = int(runs[at - 1, 0]) if at else int(row["first"])
-    return min(following, retired + period - (retired - start) % period), False
+        return first_after(no_strays, retired)
 
 
 def _confirm(
@@ -292,11 +266,6 @@ def _confirm(
 ) -> tuple[tuple[Ints, Ints, Ints], Ints]:
     offsets = np.zeros((len(tracks) + 1, 3), np.int64)
     return confirmation.confirm(tracks, feeds, work, ranges, final, offsets), offsets
-
-
-def _first_after(times: Ints, t: int) -> int | None:
-    at = int(np.searchsorted(times, t, "right"))
-    return int(times[at]) if at < len(times) else None
 
 
 def _sign(confirm: Confirm) -> int:

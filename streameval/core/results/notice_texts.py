@@ -102,5 +102,10 @@ OF_FIGURES = {
     "unused_settings": (
         "the settings under [{table}] apply to nothing, while '{near}' has none. Check the name."
     ),
+    "duplicates": (
+        "{share:.0%} of the frames repeat a time of their stream, and only the score most toward "
+        "alarm counts. Check that times have all their digits, and that `asset`, `model` and "
+        "`class` tell the streams apart."
+    ),
     "rejected": "rejected: {count} ({reasons}).{hint}",
 }

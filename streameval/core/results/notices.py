@@ -142,6 +142,9 @@ def _about_input(counts: InputCounts) -> Iterator[_Said]:
     for code in OF_INPUT:
         if count := getattr(counts, code):
             yield _say(code, count=_counted(count, "record"))
+    received = counts.records.get("frame", 0) + counts.records.get("heartbeat", 0)
+    if counts.duplicates > received / 10:
+        yield _say("duplicates", share=counts.duplicates / received)
     if rejected := counts.rejected:
         yield _say(
             "rejected",

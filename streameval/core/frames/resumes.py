@@ -1,0 +1,57 @@
+"""Time off duty ends at a stream's next frame, which has to be noted before it is forgotten."""
+
+from typing import Any
+
+import numpy as np
+
+from streameval.core.frames.ordering import BEGIN, SPLIT
+from streameval.core.frames.track import Track
+from streameval.records import Ints
+from streameval.times import NO_TIME
+
+
+class Resumes:
+    def __init__(self) -> None:
+        # By feed and time of a `retire`: the first final frame after it, once there is one.
+        self.by_feed: dict[int, dict[int, int | None]] = {}
+
+    def watch(self, track: Track, row: Any, retired: int) -> bool:
+        """False if the next frame is already forgotten, and was estimated."""
+        resumes = self.by_feed.setdefault(track.feed, {})
+        if retired in resumes or retired >= row["last"]:
+            resumes.setdefault(retired, None)
+            return True
+        resumes[retired], exact = _forgotten_resume(track, row, retired)
+        return exact
+
+    def see(self, t: Ints, ranges: Ints) -> None:
+        """The final frames of a pass."""
+        for feed, resumes in self.by_feed.items():
+            for retired in [retired for retired, resume in resumes.items() if resume is None]:
+                final = t[ranges[feed, BEGIN] : ranges[feed, SPLIT]]
+                resumes[retired] = first_after(final, retired)
+
+    def copy(self, feed: int, to: int) -> None:
+        if feed in self.by_feed:
+            self.by_feed[to] = dict(self.by_feed[feed])
+
+
+def first_after(times: Ints, t: int) -> int | None:
+    at = int(np.searchsorted(times, t, "right"))
+    return int(times[at]) if at < len(times) else None
+
+
+def _forgotten_resume(track: Track, row: Any, retired: int) -> tuple[int, bool]:
+    if retired < row["first"]:
+        return int(row["first"]), True
+    period, last = int(row["period"]), int(row["last"])
+    runs = track.final_cover.rows
+    at = int(np.searchsorted(runs[:, 0], retired, "right"))
+    following = int(runs[at, 0]) if at < len(runs) else int(row["covered_from"])
+    if following == NO_TIME or following <= retired:
+        start, following = int(row["first"]) if following == NO_TIME else following, last
+    elif at and retired >= runs[at - 1, 1] - period:  # in the gap after a run's last frame
+        return following, bool(row["blind"] == 0 and row["max_gap"] >= period)
+    else:
+        start = int(runs[at - 1, 0]) if at else int(row["first"])
+    return min(following, retired + period - (retired - start) % period), False
