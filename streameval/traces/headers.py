@@ -30,16 +30,17 @@ _TIME = (
     "date tdate 日期 datum | elapsed elapsedtime seconds"
 )
 _START = (
-    "开始时间 起始时间 发生时间 故障时间 报警时间 告警时间 故障开始时间 开始 "
+    "timeon 开始时间 起始时间 发生时间 故障时间 报警时间 告警时间 故障开始时间 开始 "
     + _moments(
         "start started onset begin beginn from faultstart failurestart eventstart windowstart"
     )
     + " 开始日期"
 )
 _END = (
-    "结束时间 终止时间 恢复时间 故障结束时间 结束 "
+    "timeoff 结束时间 终止时间 恢复时间 故障结束时间 结束 "
     + _moments("end ended ende stop until to finish cleared resolved faultend eventend windowend")
-    + " 结束日期"
+    + " 结束日期 |"
+    + _moments("closed")
 )
 
 # For each key, names in order of preference. Two names of one tier in a file are a question.
@@ -74,6 +75,7 @@ _SPAN = {
     "reason": "reason | 原因",
     "name": "name | regime",
 }
+TRUTH_OR_VERDICT = {"anomaly", "isanomaly", "isfault", "是否故障", "是否异常"}
 FRAME_NAMES = {key: _tiers(names) for key, names in (_SHARED | _FRAME).items()}
 SPAN_NAMES = {key: _tiers(names) for key, names in (_SHARED | _SPAN).items()}
 RECORD_NAMES = FRAME_NAMES | SPAN_NAMES
@@ -83,13 +85,13 @@ _KNOWN = set().union(
 _TIME_NAMES = set().union(*FRAME_NAMES["t"], *SPAN_NAMES["duration"], {"received", "emitted"})
 
 _HINTS = {
-    **dict.fromkeys(("s", "sec", "secs", "seconds", "秒"), "s"),
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sek", "秒"), "s"),
     **dict.fromkeys(("ms", "msec", "millis", "milliseconds", "毫秒"), "ms"),
     **dict.fromkeys(("us", "μs", "micros", "microseconds"), "us"),
     **dict.fromkeys(("ns", "nanos", "nanoseconds"), "ns"),
-    **dict.fromkeys(("min", "mins", "minutes", "分钟"), "min"),
-    **dict.fromkeys(("h", "hr", "hrs", "hours", "小时"), "h"),
-    **dict.fromkeys(("d", "days", "天"), "d"),
+    **dict.fromkeys(("min", "mins", "minute", "minutes", "minuten", "分", "分钟"), "min"),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours", "stunden", "小时"), "h"),
+    **dict.fromkeys(("d", "days", "tage", "天"), "d"),
     **dict.fromkeys(("utc", "gmt"), "utc"),
     "local": "local",
 }
@@ -108,12 +110,18 @@ def split_hint(name: str) -> tuple[str, str | None]:
     """`Time (ms)` and `time_ms` are the column `time`, with a hint on how to read it."""
     name = unicodedata.normalize("NFKC", name).strip()
     if (match := _BRACKETS.search(name)) and match.start():
-        return plain(name[: match.start()]), _HINTS.get(match[1].strip().casefold())
+        return plain(name[: match.start()]), _HINTS.get(_bare(match[1]))
     if match := re.fullmatch(r"(.+)[\W_]([^\W_]+)|(.*[a-z])([A-Z][a-zA-Z]+)", name):
         stem, hint = plain(match[1] or match[3]), _HINTS.get((match[2] or match[4]).casefold())
         if hint is not None:
+            stem = stem if stem in _TIME_NAMES else stem.removesuffix("in")  # Duration in minutes
             return stem if stem in _TIME_NAMES else plain(name), hint
     return plain(name), None
+
+
+def _bare(unit: str) -> str:
+    unit = unit.strip(" .").casefold().removeprefix("in ")
+    return {"day": "d", "std": "h"}.get(unit, unit)  # outside brackets, these mean other things
 
 
 def find_column(header: Sequence[str], name: str) -> list[int]:

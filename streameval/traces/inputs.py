@@ -66,6 +66,8 @@ def find_sources(inputs: Inputs, settings: Settings) -> list[Source]:
                     found.pop((real, "frame", source.block), None)
                 found.setdefault((real, source.kind, source.block), source)
     sources = list(found.values())
+    if any(source.kind == "fault" for source in sources):
+        sources = [structs.replace(s, has_other_truth=s.kind == "frame") for s in sources]
     _check_flags(sources, inputs.options)
     return _join_journals(sources)
 
@@ -124,7 +126,8 @@ def _with_block(source: Source, block: SourceBlock | None) -> Source:
 
 def _lacking(source: Source, names: list[str]) -> list[str]:
     """Those of `names` that are no column of the source."""
-    header = header_of(source)
+    folders = [part.partition("=")[0] for part in PurePath(source.name).parts[:-1] if "=" in part]
+    header = header_of(source) + folders  # of a partitioned dataset
     return [name for name in names if name != ROW_NUMBERS and not find_columns(header, name)]
 
 

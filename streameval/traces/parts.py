@@ -6,7 +6,7 @@ from typing import IO
 from msgspec import structs
 
 from streameval.traces.columns.layout import find_layout
-from streameval.traces.columns.time_columns import zone_of
+from streameval.traces.columns.zones import zone_of
 from streameval.traces.context import Context
 from streameval.traces.files import open_file
 from streameval.traces.formats.detect import detect, open_tables
@@ -37,7 +37,7 @@ def _depends_on_order(context: Context) -> bool:
         layout = find_layout(table, context)
         if layout.counts_rows or (table.is_maps and not layout.is_records):
             return True
-        is_fixed = zone_of(context, table.preamble)[0].utcoffset(None) is not None
+        is_fixed = zone_of(context, table)[0].utcoffset(None) is not None
         return not is_fixed and not context.options.repeated_hour
     return True
 

@@ -16,6 +16,7 @@ class Source(Struct, frozen=True, eq=False, kw_only=True):
     is_state: bool = False  # a sidecar's state folder
     block: str | None = None  # the [sources.NAME] that applies
     required: tuple[str, ...] = ()  # the columns that the block names
+    has_other_truth: bool = False  # a table of faults is read beside it
     remarks: tuple[str, ...] = ()  # for the user, from the search for files
     part: tuple[int, int] | None = None  # a range of bytes, or of Parquet's row groups
     # A span may start in one file of a journal and end in another, so the first reads them all.

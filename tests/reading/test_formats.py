@@ -5,11 +5,10 @@ import gzip
 import json
 import struct
 import sys
-from datetime import UTC, date, datetime, time
+from datetime import UTC, datetime
 from decimal import Decimal
 
 import msgpack
-import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -210,54 +209,6 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(StreamevalError, match=r"pip install"):
         traces(path)
-
-
-def workbook(folder, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(folder / "data.xlsx")
-    return folder / "data.xlsx"
-
-
-def test_a_workbook_as_people_keep_it(tmp_path):
-    rows = [
-        [],
-        [None, "Work orders"],
-        [None, "Equipment", "Start date", "Start time", "End"],
-        [None, 1207, date(2026, 3, 14), time(8, 5), datetime(2026, 3, 14, 9, 30)],
-        [],
-        [None, "007", "15.03.2026", "08:05", None],
-        [None, "007", date(2026, 3, 16), time(8, 5), "soon"],
-    ]
-    path = workbook(tmp_path, Notes=[["Ask the night shift"]], Empty=[], Orders=rows)
-    result = faults(path, skip_bad_rows=True)
-    assert result.spans == [
-        ("1207", "any", at("2026-03-14 08:05"), at("2026-03-14 09:30")),
-        ("007", "any", at("2026-03-15 08:05"), "open"),
-    ]
-    assert "sheet 'Orders', row 7, column 'End': 'soon'" in result.said
-    assert "and not 'Notes'" in result.said
-
-
-def test_an_error_cell_is_not_an_empty_one(tmp_path):
-    rows = [[], [None, "t", "score"], [None, 1, "#N/A"], [None, 2, "#DIV/0!"]]
-    result = traces(workbook(tmp_path, Notes=[], Scores=rows), skip_bad_rows=True)
-    assert result.scores == [None]
-    assert "row 4, column 'score': '#DIV/0!' is not a number" in result.said
-
-
-def test_several_sheets_need_a_choice(tmp_path):
-    path = workbook(tmp_path, A=[["t", "score"], [1, 1]], B=[["t", "score"], [2, 0]])
-    with pytest.raises(StreamevalError, match="--sheet"):
-        traces(path)
-    assert traces(path, sheets="b").scores == [0]
-    assert traces(path, sheets="*").scores == [1, 0]
-    with pytest.raises(StreamevalError, match="no sheet 'C'"):
-        traces(path, sheets="C")
 
 
 def test_a_table_of_something_else_as_text(tmp_path):

@@ -33,6 +33,7 @@ _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPING = re.compile(r"(?<=\d)[ '’](?=\d{3}(?!\d))")
 _NEGATIVE = re.compile(r"([\d.,]+)-|\(([\d.,]+)\)")  # as SAP and accountants write it
 _EXCEL_TEXT = re.compile(r'="(.*)"')
+SHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|DIV/0!|[A-Z]+!)")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

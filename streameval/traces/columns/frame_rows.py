@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.records import EVERY_ASSET, Floats, FrameBatch, Ints, StreamKey
+from streameval.records import ANY, EVERY_ASSET, Floats, FrameBatch, Ints, StreamKey
 from streameval.times import NO_TIME, SECOND
 from streameval.traces.columns import cells
 from streameval.traces.columns.keys import Keys
 from streameval.traces.context import BadRows
 from streameval.traces.options import NAME_KEYS
-from streameval.traces.table import Chunk, Coded
+from streameval.traces.table import Chunk, Coded, Mask, as_coded, cell_text
 
 Index = NDArray[np.int32]
+_NO_FAULT = {ANY, "0", "none", "na", "normal", "healthy", "ok", "no fault", "no failure", "正常"}
 
 
 class FrameRows:
@@ -43,6 +44,7 @@ class FrameRows:
                 columns[key] = keys.times(chunk, key, bad, after=t)
         if "label" in self._layout.keys:
             columns["label"] = keys.flags(chunk, "label", bad)
+            self._count_unlabelled(chunk)
         if bad.found:
             bad.report(self._context)
             good = bad.good()
@@ -52,6 +54,8 @@ class FrameRows:
         if streams:
             self._note(streams)
             self._check_polarity(scores)
+            if "label" in columns and "class" in self._layout.keys:
+                self._check_classes(streams, index, columns["label"].astype(np.bool_))
             for model, score in scores.items():
                 own = streams if model is None else [s._replace(model=model) for s in streams]
                 yield FrameBatch(own, score=score, index=index if own[1:] else None, **columns)  # type: ignore[arg-type]
@@ -66,6 +70,15 @@ class FrameRows:
                 for name in dict.fromkeys(names):
                     notes.name(file, key, name)
 
+    def _count_unlabelled(self, chunk: Chunk) -> None:
+        column = self._keys.column(chunk, "label")
+        if isinstance(column, np.ndarray) and (column.dtype == np.bool_ or column.min() >= 0):
+            return
+        values, codes = as_coded(column)
+        empty = [i for i, v in enumerate(values) if cell_text(v).casefold() in cells.NOTHING]
+        if empty:
+            self._context.count("rows with no label, read as healthy", np.isin(codes, empty).sum())
+
     def _check_polarity(self, scores: dict[str | None, Floats]) -> None:
         if any(
             (np.abs(s[:100]) == 1).all() and s.min() == -1 and (np.abs(s) == 1).all()
@@ -74,6 +87,21 @@ class FrameRows:
             self._context.say(
                 "scores are -1 or 1; if -1 is the anomaly, as in scikit-learn, "
                 "say --direction below --threshold 0"
+            )
+
+    def _check_classes(self, streams: list[StreamKey], index: Index, label: Mask) -> None:
+        """A column of the true class would cut each fault's frames out of their stream."""
+        if "class" in self._context.options.columns or label.all() or not label.any():
+            return
+        faulty, healthy = (
+            {streams[i].cls.casefold() for i in np.flatnonzero(np.bincount(index[rows])).tolist()}
+            for rows in (label, ~label)
+        )
+        if healthy <= _NO_FAULT and not faulty & healthy:
+            name = self._keys.table.header[self._layout.keys["class"][0]]
+            raise self._context.error(
+                f"column {name!r} seems to hold the class of each row's fault, not the class that "
+                f"the model scored; ignore it with --column class=, or say --column class={name}"
             )
 
     def _scores(self, chunk: Chunk, bad: BadRows) -> dict[str | None, Floats]:

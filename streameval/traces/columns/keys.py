@@ -8,17 +8,21 @@ from urllib.parse import unquote
 import numpy as np
 
 from streameval.records import ANY, DEFAULT, Ints
-from streameval.times import MAX_TIME, NO_TIME
+from streameval.times import DAY, HOUR, MAX_TIME, NO_TIME
 from streameval.traces import headers
 from streameval.traces.columns import cells
 from streameval.traces.columns.layout import Layout
-from streameval.traces.columns.time_columns import DateOrder, TimeColumn, units_of, zone_of
+from streameval.traces.columns.time_columns import PLACEHOLDER, DateOrder, TimeColumn, units_of
 from streameval.traces.columns.time_numbers import TimeNumbers
-from streameval.traces.columns.zones import RepeatedHours, readings
+from streameval.traces.columns.zones import RepeatedHours, readings, zone_of
 from streameval.traces.context import BadRows, Context, Fail
 from streameval.traces.files import COMPRESSED_ENDINGS
 from streameval.traces.options import NAME_KEYS, TIME_KEYS, name_pattern
 from streameval.traces.table import Chunk, Coded, Column, Mask, Table, as_coded, cell_text, texts
+
+_NULLS = cells.NOTHING - {"none", "na"}  # which a plant may use as names
+# Day zero of Excel, SQL Server and Unix, in days since 1970. Databases write them for "no date".
+_DAYS_ZERO = (-25569, -25568, -25567, 0)
 
 
 class FileState:
@@ -41,7 +45,14 @@ class FileState:
 def _names_in_path(context: Context) -> dict[str, str]:
     path, template = context.source.name.replace("\\", "/"), context.options.from_name
     folders = (folder.partition("=") for folder in path.split("/")[:-1])  # a partitioned dataset
-    names = {key: unquote(name) for key, _, name in folders if key in NAME_KEYS and name}
+    names = {
+        key: unquote(name)
+        for column, _, name in folders
+        for key in NAME_KEYS
+        if name not in ("", "__HIVE_DEFAULT_PARTITION__") and _is_column_of(key, column, context)
+    }
+    if names:
+        context.say(f"folders such as KEY=NAME give the {' and '.join(names)} where rows name none")
     if template is None:
         return names
     unpacked = path.rpartition(".")[0] if path.lower().endswith(COMPRESSED_ENDINGS) else path
@@ -49,6 +60,12 @@ def _names_in_path(context: Context) -> dict[str, str]:
         if match := name_pattern(template).search(attempt):
             return names | match.groupdict()
     return names
+
+
+def _is_column_of(key: str, column: str, context: Context) -> bool:
+    if told := context.options.columns.get(key):
+        return any(headers.find_column([column], name) for name in told)
+    return any(headers.plain(column) in tier for tier in headers.FRAME_NAMES[key])
 
 
 class Keys:
@@ -61,7 +78,7 @@ class Keys:
         written = [c for p in numeric if isinstance(c := table.sample.columns[p], Coded)]
         sample = (text for column in written for text in texts(column))
         self.numbers = cells.Numbers(self.context, sample, table.separator)
-        self._zone, self._zone_remark = zone_of(self.context, table.preamble)
+        self._zone, self._zone_remark = zone_of(self.context, table)
         self._times: dict[str, TimeColumn] = {}
         self._counts: dict[str | None, TimeNumbers] = {}
         for key in TIME_KEYS:
@@ -78,8 +95,12 @@ class Keys:
         if hint not in self._counts:  # columns with no unit of their own follow `t`
             is_record = self.layout.is_records and self.table.is_maps
             self._counts[hint] = TimeNumbers(self.context, name, hint, is_record)
-        counts = self._counts[hint]
-        return TimeColumn(self.context, key, name, self.numbers, counts, self.file.date_order)
+        counts, order, shares_date = (
+            self._counts[hint],
+            self.file.date_order,
+            self._shares_date(key),
+        )
+        return TimeColumn(self.context, key, name, self.numbers, counts, order, shares_date)
 
     def _check_name_pattern(self) -> None:
         template = self.context.options.from_name
@@ -124,6 +145,11 @@ class Keys:
         if key not in NAME_KEYS:
             is_no_id = key == "id" and self.table.is_typed_in and name.casefold() in cells.NOTHING
             return "" if is_no_id else name
+        if self.table.is_typed_in and cells.SHEET_ERROR.fullmatch(name):
+            raise ValueError("is a spreadsheet's error, not a name")
+        if key == "class" and self.table.is_typed_in and name and name.casefold() in _NULLS:
+            self.context.say(f"the class {name!r} is read as an empty cell")
+            name = ""
         if key == "asset" and isinstance(value, str):
             if name and value.rstrip() != value and self.table.is_typed_in:
                 self.context.say("spaces around asset names are removed")
@@ -156,6 +182,11 @@ class Keys:
             units = units_of(self.column(chunk, "unit"), self.fail(bad, "unit", "bad_value"))
         columns = [self.column(chunk, key, position) for position in self.layout.keys[key]]
         ns, naive = self._times[key].read(columns, units, fail)
+        if after is not None and self._shares_date(key):
+            ns = self._on_date_of_t(ns, chunk, columns[1])
+        if after is not None and key == "end" and not self.layout.is_records:
+            is_zero = (ns % DAY == 0) & np.isin(ns // DAY, _DAYS_ZERO) & (after > 3650 * DAY)
+            ns = np.where(is_zero, PLACEHOLDER, ns)
         if np.any(naive):
             zone = UTC if self.hint(key) == "utc" else self._zone
             self.context.fact("zone", str(zone))
@@ -168,6 +199,23 @@ class Keys:
         if after is not None:
             self.fail(bad, key, "before_t")((ns < after) & (ns != NO_TIME), "is before the row's t")
         return ns
+
+    def _shares_date(self, key: str) -> bool:
+        own, of_t = self.layout.keys[key], self.layout.keys.get("t", ())
+        return key != "t" and len(own) == len(of_t) == 2 and own[0] == of_t[0]
+
+    def _on_date_of_t(self, wall: Ints, chunk: Chunk, clocks: Column) -> Ints:
+        """A shift log has one date for a row, and an end that is empty, or past midnight."""
+        columns = [self.column(chunk, "t", position) for position in self.layout.keys["t"]]
+        start = self._times["t"].read(columns, None, lambda rows, why: None).ns
+        values, codes = as_coded(clocks)
+        is_empty = np.array([cell_text(v).casefold() in cells.NOTHING for v in values])[codes]
+        wall = np.where(is_empty, NO_TIME, wall)
+        # A smaller step back is a slip, or the hour that repeats.
+        next_day = (wall != NO_TIME) & (start != NO_TIME) & (wall < start - HOUR)
+        remark = "times of day before the row's start, read as of the next day"
+        self.context.count(remark, next_day.sum())
+        return np.where(next_day, wall + DAY, wall)
 
     def _to_utc(
         self,

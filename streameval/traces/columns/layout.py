@@ -99,7 +99,7 @@ class _Finder:
                 layout.counts_rows = True
             if found or "" in choices or (key == "t" and layout.counts_rows):
                 self.settled.add(key)
-            elif self.kind == "frame" and key in headers.FRAME_NAMES:
+            elif self.kind == "frame" and key in headers.FRAME_NAMES and not self._in_path(choices):
                 self.context.say(f"there is no column {choices[0]!r}, which --column names")
         for model, name in options.scores.items():
             if positions := headers.find_column(self.header, name):
@@ -109,6 +109,9 @@ class _Finder:
         for name in tested + ([options.transitions.column] if options.transitions else []):
             if positions := headers.find_column(self.header, name):
                 layout.tested[name] = self._only("a row filter", positions)
+
+    def _in_path(self, columns: Sequence[str]) -> bool:
+        return any(f"{column}=" in self.context.source.name for column in columns)
 
     def _type(self) -> None:
         """Many exports have a `Type` or a `Unit` that is not that of a record."""
@@ -141,7 +144,20 @@ class _Finder:
         if key == "asset" and name == "unit" and self.kind == "frame":  # not mm/s or °C
             return all(re.search(r"\d", text) and "/" not in text for text in self._texts(position))
         if key == "label" and name != "label":
-            return self._has_flags({name})
+            return self._has_flags({name}) and self._is_truth(position)
+        return True
+
+    def _is_truth(self, position: int) -> bool:
+        """Many libraries call their verdict `anomaly`, and a model always agrees with itself."""
+        name = self.header[position]
+        if self.names[position] not in headers.TRUTH_OR_VERDICT:
+            return True
+        if self.context.source.has_other_truth:
+            remark = f"{name!r} may be the model's own verdict, so only the faults given count"
+            self.context.say(f"{remark}; to add it to them, say --column label={name}")
+            return False
+        remark = f"{name!r} is read as ground truth; if it is the model's own verdict"
+        self.context.say(f"{remark}, give the truth with --faults or --column label=NAME")
         return True
 
     def _has_flags(self, names: set[str]) -> bool:
@@ -157,6 +173,8 @@ class _Finder:
             for names in (own - {name}, {"date", "datum", "日期"}):
                 if dates := [p for p, other in enumerate(self.names) if other in names]:
                     return dates[0], position
+            if len(of_t := self.layout.keys.get("t", ())) == 2:
+                return of_t[0], position
         return (position,)
 
     def _need_scores(self) -> None:
@@ -194,11 +212,18 @@ class _Finder:
         if len(dates) == 1:
             clocks = [p for p in self._free() if is_clock_only(self.table.sample.columns[p])]
             layout.keys["t"] = (dates[0], *(p for p in clocks if p == dates[0] + 1))
+        elif not dates and self.table.is_maps and (index := self._epoch_index()):
+            layout.keys["t"] = index
         elif self.kind == "frame" and not dates and not any(map(self._may_be_time, self._free())):
             layout.counts_rows = True
         elif self.kind == "frame" or not layout.keys.keys() >= {"id", "retracted"}:
             rows = f", or count rows with --column t={ROW_NUMBERS}" * (self.kind == "frame")
             raise self._error(f"no column is known to hold the time; say --column t=NAME{rows}")
+
+    def _epoch_index(self) -> tuple[int, ...]:
+        """pandas writes an index of times to JSON as milliseconds."""
+        found = self._free({"index"})[:1]
+        return tuple(p for p in found if all(re.fullmatch(r"\d{12,}", t) for t in self._texts(p)))
 
     def _may_be_time(self, position: int) -> bool:
         """By its name, or because it never falls and is not just a count of the rows."""
@@ -233,6 +258,9 @@ class _Finder:
         ]
         if guessed:
             self.context.say(f"columns are read as {', '.join(guessed)} (--column)")
+        if "label" in layout.keys and self.context.source.has_other_truth:
+            remark = f"runs of {read['label']!r} are faults too, beside those given"
+            self.context.say(f"{remark} (--column label= leaves them out)")
         if layout.counts_rows:
             self.context.say("time is the row's number in its stream, from 0, as seconds")
             self.context.fact("times", "row numbers")

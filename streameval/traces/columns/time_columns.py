@@ -1,31 +1,30 @@
 """A table's time columns as nanoseconds: the unit of numbers, the order of dates, the zone."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, timedelta, tzinfo
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.errors import SettingsError
 from streameval.records import Ints, time_column
 from streameval.times import DAY, FOREVER, MAX_TIME, NO_TIME, SECOND, UNITS, format_time
 from streameval.traces.columns.cells import NOTHING, Numbers
 from streameval.traces.columns.spellings import Spelled, take_apart
 from streameval.traces.columns.time_numbers import TimeNumbers
 from streameval.traces.context import Context, Fail
-from streameval.traces.options import find_zone
 from streameval.traces.table import Coded, Column, Instants, Mask, as_coded, cell_text, texts
 
 PLACEHOLDER = FOREVER  # an `end` that stands for "not yet"
 _FIRST_PLACEHOLDER = 4_070_908_800 * SECOND  # the year 2099
 _NO_DATE = re.compile(r"0+[-./]0+[-./]0+( 00:00(:00)?)?")  # as SAP and MySQL write it
-_NOT_YET = {"open", "ongoing", "active", "offen", "未结束", "进行中"}
+_LEAST_DATES = ("0001-01-01", "1753-01-01")  # of .NET and SQL Server
+_NOT_YET = {"open", "ongoing", "active", "infinity", "offen", "未结束", "进行中"}
 _ROUNDED = re.compile(r"\d[.,]\d{1,5}E\+(09|1\d)")  # an epoch that a spreadsheet has saved
+_ELAPSED = re.compile(r"(\d{1,4}) days? (\d\d):(\d\d):(\d\d(?:\.\d+)?)")  # pandas' timedelta
 _CLOCK_ONLY = re.compile(r"([上下]午 ?)?\d\d?[:时]\d\d.*")
-_STATED_ZONE = re.compile(r"(?:time ?zone|时区|zeitzone)\W*?[\s:=,;：]+([\w/:+-]+)", re.IGNORECASE)
 
 
 class Times(NamedTuple):
@@ -45,16 +44,6 @@ def is_clock_only(column: Column) -> bool:
 def is_dates(column: Column) -> bool:
     cells = texts(column)
     return bool(cells) and bool(take_apart(cells).known.all())
-
-
-def stated_zone(preamble: Iterable[str]) -> tuple[str, tzinfo] | None:
-    """The zone in a comment such as `# Time zone: UTC`."""
-    for match in filter(None, map(_STATED_ZONE.search, preamble)):
-        try:
-            return match[1], find_zone(match[1])
-        except SettingsError:
-            continue
-    return None
 
 
 class DateOrder:
@@ -118,7 +107,9 @@ class TimeColumn:
         numbers: Numbers,
         counts: TimeNumbers,
         order: DateOrder,
+        shares_date: bool,
     ) -> None:
+        self._shares_date = shares_date  # with `t`, so a date alone says nothing
         self._context, self._key, self._name = context, key, name
         self._numbers, self._counts, self._order = numbers, counts, order
 
@@ -159,7 +150,7 @@ class TimeColumn:
     def _cells(self, column: Coded, units: Ints | None, has_clock: bool, fail: Fail) -> Times:
         cells = [value.strip() if type(value) is str else _text(value) for value in column.values]
         if self._key == "end":
-            cells = ["9999-12-31" if text.casefold() in _NOT_YET else text for text in cells]
+            cells = ["9999-12-31" if _is_not_yet(text) else text for text in cells]
         spelled = take_apart(cells)
         days, real = self._order.days(spelled, cells, self._name)
         days = np.clip(days, -FOREVER // DAY, FOREVER // DAY)
@@ -188,7 +179,7 @@ class TimeColumn:
                 continue
             try:
                 value = column.values[index]
-                number = value if type(value) is float else self._numbers.parse(text)
+                number = value if type(value) is float else self._number(text)
                 is_whole = isinstance(number, int) and abs(number) < 2**63
                 (whole if is_whole else fractions)[index] = number
             except ValueError as error:
@@ -201,6 +192,12 @@ class TimeColumn:
         if not np.isnan(fractions).all():
             yield fractions[column.codes]
 
+    def _number(self, text: str) -> int | float:
+        if self._counts.are_seconds and (match := _ELAPSED.fullmatch(text)):
+            days, hours, minutes = map(int, match.groups()[:3])
+            return ((days * 24 + hours) * 60 + minutes) * 60 + float(match[4])
+        return self._numbers.parse(text)
+
     def _add_clock(self, dates: Ints, column: Coded, fail: Fail) -> Times:
         cells = [_clock_text(value) for value in column.values]
         spelled = take_apart([f"1970-01-01 {text}".strip() for text in cells])
@@ -209,10 +206,14 @@ class TimeColumn:
         known = spelled.known[column.codes]
         fail(dated & ~known, "has no time of day that can be read")
         fail(~dated & ~empty & (spelled.clock[column.codes] != 0), "has no date")
-        if (dated & empty & (dates < _FIRST_PLACEHOLDER)).any():
+        if (dated & empty & (dates < _FIRST_PLACEHOLDER)).any() and not self._shares_date:
             self._context.say("a date without a time of day is read as the start of that day")
         ns = np.where(dated & known, dates // DAY * DAY + spelled.clock[column.codes], NO_TIME)
         return Times(ns, ~spelled.has_zone[column.codes])
+
+
+def _is_not_yet(end: str) -> bool:
+    return end.casefold() in _NOT_YET or end.startswith(_LEAST_DATES)
 
 
 def _text(value: Any) -> str:
@@ -241,19 +242,6 @@ def _why_no_time(text: str, error: ValueError) -> str:
     if "--decimal" in str(error):
         return str(error)
     return "is not a time; write it like 2026-03-14 08:05:00, or as a number"
-
-
-def zone_of(context: Context, preamble: Iterable[str]) -> tuple[tzinfo, str | None]:
-    """The zone of a table's naive times, and what to say if there are any."""
-    told, stated = context.options.timezone, stated_zone(preamble)
-    if told is not None:
-        zone = find_zone(told)
-        if stated is not None and stated[1] != zone:
-            return zone, f"times are read in {told} as told, though the file says {stated[0]}"
-        return zone, None
-    if stated is not None:
-        return stated[1], f"times are read in {stated[0]}, as the file says"
-    return UTC, "times without a zone are read as UTC (--timezone)"
 
 
 def units_of(column: Column, fail: Fail) -> Ints:

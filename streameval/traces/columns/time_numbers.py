@@ -37,6 +37,10 @@ class TimeNumbers:
         self._unit = hint if hint in _SIZES else context.options.time_unit
         self._is_told = self._unit is not None
 
+    @property
+    def are_seconds(self) -> bool:
+        return self._unit in (None, "s")
+
     def read(
         self, values: NDArray[Any], units: Ints | None, key: str, is_date: bool, fail: Fail
     ) -> tuple[Ints, bool]:

@@ -1,19 +1,53 @@
-"""Wall-clock times to UTC, across changes of summer time."""
+"""Which zone a table's clocks are in, and their times in UTC across changes of summer time."""
 
 import functools
+import re
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from datetime import datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 
 import numpy as np
 
+from streameval.errors import SettingsError
 from streameval.records import Ints
 from streameval.times import DAY, SECOND
 from streameval.traces.context import Context, Fail
-from streameval.traces.table import Mask
+from streameval.traces.options import find_zone
+from streameval.traces.table import Mask, Table
 
 _MINUTE = 60 * SECOND
 _JITTER = _MINUTE  # a smaller step back is rows out of order, not the clock set back
+_STATED = re.compile(r"(?:time ?zone|时区|zeitzone)\W*?[\s:=,;：]+(.+)", re.IGNORECASE)
+_IN_HEADER = re.compile(r"[(\[]((?:UTC|GMT) ?[-+−].+|[A-Z]\w+/[A-Z][\w/+-]+)[)\]]$")
+_ZONE_NAME = re.compile(r"((?:UTC|GMT)? ?[-+] ?[\d:]+|[\w/+-]+)(.*)", re.IGNORECASE)
+
+
+def zone_of(context: Context, table: Table) -> tuple[tzinfo, str | None]:
+    """The zone of a table's naive times, and what to say if there are any."""
+    matches = [*map(_IN_HEADER.search, table.header), *map(_STATED.search, table.preamble)]
+    stated = [match[1].strip() for match in matches if match]
+    known = next(filter(None, map(_zone_named, stated)), None)
+    if (told := context.options.timezone) is not None:
+        zone = find_zone(told)
+        if known is not None and known != zone:
+            return zone, f"times are read in {told} as told, though the file says {known}"
+        return zone, None
+    if known is not None:
+        return known, f"times are read in {known}, as the file says"
+    if stated:
+        return UTC, f"times are read as UTC, though the file says {stated[0][:60]!r} (--timezone)"
+    return UTC, "times without a zone are read as UTC (--timezone)"
+
+
+def _zone_named(text: str) -> tzinfo | None:
+    """None also for Windows' names, such as GMT Standard Time, which has summer time."""
+    match = _ZONE_NAME.match(text.replace("−", "-"))
+    if match is None or re.match(r" (standard|daylight|summer)", match[2], re.IGNORECASE):
+        return None
+    try:
+        return find_zone(match[1].replace(" ", ""))
+    except SettingsError:
+        return None
 
 
 @functools.lru_cache(maxsize=65536)
@@ -69,7 +103,7 @@ class RepeatedHours:
         repeated = valid & (second > first)
         certain = np.flatnonzero(valid & ~repeated)
         chosen, lost = first.copy(), np.zeros(len(first), np.bool_)
-        rows = np.flatnonzero(repeated)
+        rows, twice = np.flatnonzero(repeated), 0
         for row, above in zip(rows.tolist(), np.searchsorted(certain, rows).tolist(), strict=True):
             t, shift = int(first[row]), int(second[row] - first[row])
             passage = self._passages.get(key := stream(row))
@@ -84,6 +118,8 @@ class RepeatedHours:
                 if step < -_JITTER or (step <= 0 and passage.sparse):
                     lost[row] = passage.turned
                     passage.turned = True
+                elif step == 0:
+                    twice += 1
                 passage.last, passage.sparse = t, False
             chosen[row] += shift * (passage.turned != passage.backwards)
         if len(certain):
@@ -95,4 +131,6 @@ class RepeatedHours:
         )
         remark = "times in the hour that repeats as summer time ends, placed by the order of rows"
         self._context.count(remark, len(rows))
+        remark = "of those, rows with the time of the row before, read as its duplicates"
+        self._context.count(f"{remark} (is the file sorted by local time?)", twice)
         return chosen

@@ -1,6 +1,7 @@
 """Decoded maps as tables: one of frames, and one of the other records, for each group."""
 
 import itertools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
 from typing import Any
@@ -174,15 +175,19 @@ def _wrapped_rows(item: Map) -> list[Map] | None:
 
 
 def _rows_of_maps(item: Map) -> list[Map] | None:
-    """pandas' {column: {row: cell}} and {row: {column: cell}}, where rows are numbered."""
+    """pandas' {column: {row: cell}} and {row: {column: cell}}, by number or by time."""
     if not item or not all(isinstance(value, dict) and value for value in item.values()):
         return None
-    if all(str(key).isdigit() for key in item):
+    if all(map(_is_row_label, item)):
         return [{"index": key} | row for key, row in item.items()]
     labels = next(iter(item.values()))
-    if all(str(label).isdigit() for label in labels):
+    if all(map(_is_row_label, labels)):
         return [{"index": i} | {key: cells.get(i) for key, cells in item.items()} for i in labels]
     return None
+
+
+def _is_row_label(key: object) -> bool:
+    return re.fullmatch(r"[\d.]+|\d{4}-\d\d-\d\dT.+", str(key)) is not None
 
 
 def _batch_column(key: str, value: list[Any] | bytes) -> Column:

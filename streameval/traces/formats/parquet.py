@@ -47,6 +47,10 @@ def tables(file: OpenFile, context: Context) -> Iterator[Table]:
             for position, kind in wanted.items():
                 if kind == "time" and first[position].type in (pa.float32(), pa.float16()):
                     context.say(f"{header[position]!r} has 32-bit floats, which hold only 7 digits")
+                if kind == "time" and _is_period(plain.schema_arrow.field(position)):
+                    raise context.error(
+                        f"{header[position]!r} holds pandas periods; write them with to_timestamp()"
+                    )
             iso = {p: _iso_type(first[p]) for p, kind in wanted.items() if kind == "time"}
             texts = [header[p] for p in wanted if _is_text(first[p].type) and iso.get(p) is None]
             reader = pq.ParquetFile(
@@ -82,6 +86,11 @@ def _native(file: OpenFile) -> Iterator[Any]:
             yield native
     else:
         yield stream
+
+
+def _is_period(field: Any) -> bool:
+    """They are stored as counts of hours, days or the like."""
+    return "pandas.period" in f"{field.type}{field.metadata}"
 
 
 def _is_text(kind: Any) -> bool:

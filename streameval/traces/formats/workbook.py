@@ -1,19 +1,24 @@
 """The sheets of an Excel or OpenDocument workbook."""
 
+import dataclasses
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook
 
+from streameval.errors import shown
 from streameval.traces.context import Context
 from streameval.traces.files import OpenFile
 from streameval.traces.formats.grid import Grid, Row, header_of
-from streameval.traces.formats.sheet_errors import Errors, error_cells
+from streameval.traces.formats.sheet_xml import Missed, Uncomputed, missed_in
 from streameval.traces.headers import HEADER_ROWS, find_column
-from streameval.traces.table import SAMPLE_ROWS, Chunk, Table, Wanted
+from streameval.traces.table import SAMPLE_ROWS, Chunk, Coded, Table, Wanted
 
 _CHUNK_ROWS = 1 << 16
+_NONE_MISSED = Missed({}, [])
 
 
 def tables(file: OpenFile, context: Context) -> Iterator[Table]:
@@ -23,8 +28,10 @@ def tables(file: OpenFile, context: Context) -> Iterator[Table]:
         names = _choose(book, context)
         context.fact("format", f"workbook, sheet {', '.join(map(repr, names))}")
         for name in names:
-            errors = error_cells(stream, name)
-            if (table := _table(book.get_sheet_by_name(name), errors, context)) is not None:
+            if (missed := missed_in(stream, name)) is None:
+                context.say("in this format, errors such as #REF! read as empty; prefer xlsx")
+            table = _table(book.get_sheet_by_name(name), missed or _NONE_MISSED, context)
+            if table is not None:
                 yield table
     except CalamineError as error:
         raise context.error(
@@ -45,7 +52,9 @@ def _choose(book: Any, context: Context) -> list[str]:
         return [names[positions[0]] for positions in found.values()]
     known = {}
     for name in names:
-        rows = list(itertools.islice(_rows(book.get_sheet_by_name(name), {}), HEADER_ROWS))
+        rows = list(
+            itertools.islice(_rows(book.get_sheet_by_name(name), _NONE_MISSED), HEADER_ROWS)
+        )
         if (header := header_of(context, rows)) is not None:
             known[name] = header[1]
     chosen = [name for name in known if known[name] >= min(2, max(known.values()))]
@@ -61,28 +70,63 @@ def _choose(book: Any, context: Context) -> list[str]:
     return chosen
 
 
-def _rows(sheet: Any, errors: Errors) -> Iterator[Row]:
+def _rows(sheet: Any, missed: Missed) -> Iterator[Row]:
+    """With the cells that calamine misses, and a merged cell's value in each of its rows."""
     if sheet.start is None:  # it is empty
         return
-    for number, cells in enumerate(sheet.iter_rows(), start=1):
-        for column, error in errors.get(number, {}).items():
-            # Empty columns on the left are not in the row.
-            if 0 <= (position := column - (sheet.end[1] + 1 - len(cells))) < len(cells):
-                cells[position] = error
-        yield number, cells
+    put = defaultdict[int, dict[int, Any]](dict)
+    for (row, column), text in missed.cells.items():
+        put[row][column] = text
+    merged = defaultdict[int, list[int]](list)  # the columns that go on from the row above
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or missed.merged:
+        for row in range(top + 1, min(bottom, sheet.end[0]) + 1):
+            merged[row].append(left)
+    width = max([sheet.end[1], *(column for _, column in missed.cells)]) + 1
+    # calamine leaves out the columns on the left, and the rows below, that it takes for empty.
+    stored = ([""] * (sheet.end[1] + 1 - len(cells)) + cells for cells in sheet.iter_rows())
+    below: Iterator[list[Any]] = ([] for _ in range(sheet.end[0], max(put, default=0)))
+    left = min([sheet.start[1], *(column for _, column in missed.cells)])
+    above: dict[int, Any] = {}
+    for row, cells in enumerate(itertools.chain(stored, below)):
+        cells += [""] * (width - len(cells))
+        for column, text in put.get(row, {}).items():
+            cells[column] = text
+        carried = {c: above.get(c, "") for c in merged.get(row, ()) if c < width}
+        above = dict(enumerate(cells)) | carried if row + 1 in merged else {}
+        if carried and any(cell != "" for cell in cells):
+            cells = [carried.get(column, cell) for column, cell in enumerate(cells)]
+        yield row + 1, cells[left:]
 
 
-def _table(sheet: Any, errors: Errors, context: Context) -> Table | None:
-    first = list(itertools.islice(_rows(sheet, errors), HEADER_ROWS + SAMPLE_ROWS))
+def _table(sheet: Any, missed: Missed, context: Context) -> Table | None:
+    first = list(itertools.islice(_rows(sheet, missed), HEADER_ROWS + SAMPLE_ROWS))
     if (header := header_of(context, first)) is None:
         return None
     grid = Grid(context, first, header[0])
 
     def chunks(wanted: Wanted) -> Iterator[Chunk]:
-        rows = _rows(sheet, errors)
+        rows = _rows(sheet, missed)
         while some := list(itertools.islice(rows, _CHUNK_ROWS)):
-            yield grid.chunk(some, wanted)
+            chunk = grid.chunk(some, wanted)
+            yield _computed(chunk, grid.header) if missed.cells else chunk
 
     sample = grid.chunk(first, range(len(grid.header)), quiet=True)
     place = f"sheet {sheet.name!r}, row"
     return Table(grid.header, sample, chunks, place, is_typed_in=True, preamble=grid.preamble)
+
+
+def _computed(chunk: Chunk, header: list[str]) -> Chunk:
+    """A row is broken if a column that is read has a formula without a value."""
+    keep, broken = np.ones(chunk.size, np.bool_), list(chunk.broken)
+    for position, column in chunk.columns.items():
+        if isinstance(column, Coded):
+            lacks = np.array([isinstance(v, Uncomputed) for v in column.values], np.bool_)
+            for row in np.flatnonzero(lacks[column.codes] & keep).tolist():
+                why = (
+                    f"column {header[position]!r} has the formula "
+                    f"{shown(column.values[column.codes[row]])} without its value; "
+                    "open the workbook in a spreadsheet and save it"
+                )
+                keep[row] = False
+                broken.append((chunk.line(row), why))
+    return dataclasses.replace(chunk.take(keep), broken=sorted(broken))
