@@ -2,15 +2,16 @@
 
 import io
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from typing import NoReturn
-
-from cyclopts import App, Parameter
+from typing import TYPE_CHECKING, NoReturn
 
 from streameval import __version__
+from streameval.cli.interrupts import quiet_interrupts
 from streameval.errors import StreamevalError
+
+if TYPE_CHECKING:
+    from cyclopts import App
 
 COMMANDS = {
     "demo": "Watch a sidecar judge two models on a simulated pump fleet.",
@@ -28,7 +29,9 @@ COMMANDS = {
 }
 
 
-def build_app() -> App:
+def build_app() -> "App":
+    from cyclopts import App, Parameter  # only now, when Ctrl-C is in hand
+
     app = App(
         name="streameval",
         help="Is this fault-diagnosis model any good, now, on this machine?",
@@ -47,14 +50,18 @@ def _set_up_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    # By default SIGTERM skips all cleaning up, and would leave a large sort's files behind.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def main(arguments: Sequence[str] | None = None) -> NoReturn:
     """Exit status: 0 done; 1 a gate or lint rule failed; 2 bad input; 3 too little evidence."""
-    if arguments is None:
+    if arguments is not None:
+        _run(arguments)
+    with quiet_interrupts():
         _set_up_process()
+        _run(None)
+
+
+def _run(arguments: Sequence[str] | None) -> NoReturn:
     try:
         status = build_app()(arguments)
         sys.stdout.flush()

@@ -1,6 +1,7 @@
 """Changes ground truth on running sidecars, which it asks for the record that stands."""
 
 import socket
+import threading
 import time
 import uuid
 from collections.abc import Callable, Sequence
@@ -35,6 +36,7 @@ class Fleet:
         self.failed: dict[str, str] = {}
         self.watched: bool | None = None  # whether any of them judges the asset last asked about
         self._keys, self._timeout = keys, timeout
+        self._interrupted = threading.Event()
 
     def standing(self, asset: str, kind: str, name: str) -> Label | None:
         """The highest revision that any of them holds. It may be a retraction."""
@@ -76,8 +78,12 @@ class Fleet:
                 return []
 
         with ThreadPoolExecutor(32) as pool:
-            visits = pool.map(visit, [at for at in self.endpoints if at not in self.failed])
-            return [result for results in visits for result in results]
+            try:
+                visits = pool.map(visit, [at for at in self.endpoints if at not in self.failed])
+                return [result for results in visits for result in results]
+            except BaseException:  # or Ctrl-C would wait for every sidecar's timeout
+                self._interrupted.set()
+                raise
 
     def _ask(self, link: Connection, asset: str, kind: str, name: str) -> dict[str, Any]:
         reply = self._request(link, {"ask": "standing"}, {"type": kind, "asset": asset, "id": name})
@@ -102,7 +108,7 @@ class Fleet:
 
     def _request(self, link: Connection, header: object, payload: object) -> dict[str, Any]:
         deadline, sent = time.monotonic() + self._timeout, False
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not self._interrupted.is_set():
             sent = link.up and (sent or link.send(msgpack.packb(header), msgpack.packb(payload)))
             link.wait(0.05)
             for reply in link.replies():
