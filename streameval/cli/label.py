@@ -1,5 +1,6 @@
 """streameval label: ground truth for running sidecars, without code."""
 
+import re
 import sys
 import time
 from dataclasses import dataclass
@@ -21,6 +22,7 @@ run = App(
 )
 Class = Annotated[str | None, Parameter(name="--class")]
 Kind = Annotated[Literal["fault", "exclude"] | None, Parameter(name="--type")]
+_LIKE_A_DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])[0-3]\d")
 
 
 @Parameter(name="*", group="Sidecars")
@@ -208,6 +210,11 @@ def _time(text: str | None, flag: str) -> int | None:
     if text == "now" or text.endswith("ago"):
         ago = 0 if text == "now" else _duration(text.removesuffix("ago"), flag)
         return time.time_ns() // 10**6 * 10**6 - ago
+    if _LIKE_A_DATE.fullmatch(text):
+        raise StreamevalError(
+            f"{flag} {text}: as seconds since the epoch this is in 1970. Write a time as "
+            f"2026-03-14T08:05:00+01:00, or if you do mean seconds, {text}.0"
+        )
     try:
         value: str | float = int(text) if text.isdecimal() else float(text)
     except ValueError:

@@ -111,6 +111,7 @@ def test_mistakes_change_nothing(sidecar, label, name):
         (("add", "--at", T + 500, "--id", "1"), "use `label amend`"),
         (("add", "--at", "2023-11-14 22:14"), "no time zone"),
         (("add", "--at", T * 1000), "outside"),
+        (("complete", "--until", "20260314"), "this is in 1970"),
         (("add", "--at", "a while ago"), "not a duration"),
         (("add", "--at", T, "--end", T + 1, "--open"), "also `open`"),
         (("add", "--at", "2099-01-01T00:00Z"), "rejected"),
