@@ -72,14 +72,14 @@ class Connection:
         try:
             self._open()
         except zmq.ZMQError as error:
-            self.close()
+            self._context.destroy(0)
             raise StreamevalError(
                 f"cannot connect to {endpoint!r}: {zmq.strerror(error.errno or 0)}; "
                 "write tcp://HOST:PORT or ipc://PATH"
             ) from None
 
     def _open(self) -> None:
-        self.socket = socket = self._context.socket(self._kind)
+        socket = self._context.socket(self._kind)
         socket.linger = 0
         socket.sndhwm = 32
         socket.ipv6 = "[" in self.endpoint
@@ -89,17 +89,21 @@ class Connection:
         if self._keys is not None:
             socket.curve_serverkey = self._keys.server
             socket.curve_publickey, socket.curve_secretkey = self._keys.public, self._keys.secret
-        self._monitor = socket.get_monitor_socket(_EVENTS)
-        socket.connect(self.endpoint)
+        try:
+            self._monitor = socket.get_monitor_socket(_EVENTS)
+            socket.connect(self.endpoint)
+        except zmq.ZMQError:
+            socket.disable_monitor()
+            socket.close()
+            raise
+        self.socket = socket
 
     def wait(self, seconds: float, *, to_send: bool = False, bell: int | None = None) -> None:
         """Sleep until a reply, a change of `up`, room `to_send`, or input on the file `bell`."""
         if self._reopen_at is not None and time.monotonic() >= self._reopen_at:
-            self.socket.disable_monitor()
-            self._monitor.close(0)
-            self.socket.close()
+            self._close_socket(0)
+            self._open()  # if this fails, as with no file descriptors left, the next call tries
             self._reopen_at = None
-            self._open()
         poller = zmq.Poller()
         poller.register(self._monitor, zmq.POLLIN)
         poller.register(self.socket, zmq.POLLIN | (zmq.POLLOUT if to_send and self.up else 0))
@@ -134,6 +138,12 @@ class Connection:
         return found
 
     def close(self, linger: float = 0) -> None:
-        self.socket.disable_monitor()
-        self.socket.close(round(linger * 1000) if self.up else 0)
+        self._close_socket(linger if self.up else 0)
         self._context.destroy(0)
+
+    def _close_socket(self, linger: float) -> None:
+        if not self.socket.closed:
+            # In this order: an event for a monitor that is closed blocks libzmq for good.
+            self.socket.disable_monitor()
+            self._monitor.close(0)
+            self.socket.close(round(linger * 1000))

@@ -17,6 +17,7 @@ from streameval.records import Frame, Retire, StreamKey, parse_record
 from streameval.times import SECOND, parse_time
 from tests.devices.stand_in import one_by_one, router
 from tests.sidecar.process import wait_for
+from tests.support import ROOT
 
 T = 1_773_475_500
 
@@ -276,3 +277,24 @@ def test_both_sides_of_a_fork_send_and_flush_at_exit():
 def test_the_constructor_names_a_mistake(away, keys, said):
     with pytest.raises(StreamevalError, match=said):
         Producer(**{"endpoint": away} | keys)
+
+
+def test_it_recovers_from_a_time_without_file_descriptors(away):
+    code = """if True:
+        import resource, sys, time
+        from streameval.client import Producer
+        from tests.devices.stand_in import router
+        producer = Producer(sys.argv[1])
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with router(sys.argv[1]) as sidecar:
+            producer.frame(1, 0.5)
+            sidecar.take(1)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (3, limits[1]))
+        while "Too many open files" not in str(producer.last_error):
+            time.sleep(0.01)
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+        with router(sys.argv[1]) as sidecar:
+            producer.frame(2, 0.5)
+            sidecar.take(1)
+    """
+    subprocess.run([sys.executable, "-c", code, away], cwd=ROOT, check=True, timeout=90)
