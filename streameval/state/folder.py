@@ -13,8 +13,11 @@ MARKER = "streameval-state"
 LABELS = "labels"  # what is kept of the segments that made room
 CHECKPOINT = "checkpoint"
 PREVIOUS = "checkpoint.previous"  # from before a change of settings that lost history
+LABEL_MEMORY = "label-file.msgpack"  # what `serve --labels` has sent
+_NAMES = (MARKER, LABELS, CHECKPOINT, PREVIOUS, LABEL_MEMORY)
 _SEGMENT = re.compile(r"\d{20}\.journal", re.ASCII)
 _UNFINISHED = ".tmp"
+_NEW_MARKER = MARKER + _UNFINISHED
 
 
 def segment_path(folder: Path, first: int) -> Path:
@@ -24,6 +27,10 @@ def segment_path(folder: Path, first: int) -> Path:
 def list_segments(folder: Path) -> list[int]:
     """The number of each segment's first entry, oldest first."""
     return sorted(int(name[:20]) for name in os.listdir(folder) if _SEGMENT.fullmatch(name))
+
+
+def _is_own(name: str) -> bool:
+    return name.removesuffix(_UNFINISHED) in _NAMES or _SEGMENT.fullmatch(name) is not None
 
 
 def read_if_there(path: Path) -> bytes:
@@ -64,6 +71,11 @@ def claim(folder: Path) -> Iterator[None]:
             if not os.access(folder, os.W_OK):
                 raise StreamevalError(f"--state {folder}: the folder cannot be written")
             if not (folder / MARKER).exists():
+                if taken := sorted(filter(_is_own, set(os.listdir(folder)) - {_NEW_MARKER})):
+                    raise StreamevalError(
+                        f"--state {folder}: this is no state folder, and the sidecar would "
+                        f"overwrite its '{taken[0]}'; name a new folder"
+                    )
                 replace_file(folder / MARKER, f"format {FORMAT}\n".encode())
                 with contextlib.suppress(PermissionError):
                     sync_path(folder.resolve().parent)
@@ -117,9 +129,10 @@ def replace_file(path: Path, data: bytes) -> None:
 
 
 def folder_size(folder: Path) -> int:
+    """Of the sidecar's own files: a log that someone keeps there must not cost it its journal."""
     size = 0
     with os.scandir(folder) as files:
         for file in files:
             with contextlib.suppress(FileNotFoundError):
-                size += file.stat().st_size if file.is_file() else 0
+                size += file.stat().st_size if _is_own(file.name) else 0
     return size

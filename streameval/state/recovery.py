@@ -28,11 +28,16 @@ class Recovery:
         if start is None and (folder / CHECKPOINT).exists():
             is_damaged = checkpoint is None or self._fits(checkpoint)
             self.why_redone = self.DAMAGED if is_damaged else self.CHANGED
-        if start is None and (previous := read_checkpoint(folder / PREVIOUS)) is not None:
-            # With a hole after it, the faults in that hole would all seem missed.
-            reaches = any(first <= previous.number + 1 for first in list_segments(folder))
-            start = self._restore(previous) if reaches else None
+        previous = _read_previous(folder) if start is None else None
+        start = start or self._restore(previous)
+        # Of settings that are tried one after another, the first has the long history.
+        self.outgoing_is_longest = checkpoint is not None and (
+            previous is None or previous.judging == checkpoint.judging
+        )
         self.intake, after = start or (Intake(Engine(settings, live=True)), 0)
+        if start is None and checkpoint is not None:
+            # A producer whose last message has left the journal must still be known.
+            self.intake.memory.sequences = checkpoint.memory.sequences
         self.reader = JournalReader(folder, self.intake.engine.stream_id, after)
 
     def catch_up(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
@@ -66,3 +71,9 @@ class Recovery:
                 ]
                 return intake, checkpoint.number
         return None
+
+
+def _read_previous(folder: Path) -> Checkpoint | None:
+    """None unless the journal reaches back to it: the faults in a hole would all seem missed."""
+    previous, firsts = read_checkpoint(folder / PREVIOUS), list_segments(folder)
+    return previous if previous and firsts and firsts[0] <= previous.number + 1 else None

@@ -66,7 +66,8 @@ class Store:
         losses = recovery.losses()
         notes = recovery.intake.memory.notes
         notes += [loss for loss in losses if loss not in notes]
-        self._keeps_previous |= bool(losses) and recovery.why_redone == Recovery.CHANGED
+        if losses and recovery.why_redone == Recovery.CHANGED and recovery.outgoing_is_longest:
+            self._keeps_previous = True
         self._needs_checkpoint = True
         if recovery.why_redone is not None:  # the checkpoint on disk stands for no entry now
             self._checkpoint_number = 0

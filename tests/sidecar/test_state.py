@@ -188,6 +188,36 @@ def test_what_cannot_be_redone_is_said_and_going_back_restores_it(tmp_path):
     assert "horizon changed" in longer.health().notes[0]
 
 
+def test_trying_several_settings_keeps_the_long_history(tmp_path):
+    overfill(Rig(tmp_path, cap=CAP))
+    for threshold in (0.6, 0.7, 0.8):
+        assert events(Rig(tmp_path, {"confirm": {"threshold": threshold}}, CAP).summary())[0] < 100
+    assert events(Rig(tmp_path, cap=CAP).summary()) == (200, 0, 200)
+
+
+def test_changed_settings_remember_a_producer_whose_messages_are_gone(tmp_path):
+    rig, first = Rig(tmp_path, cap=CAP), (1, 1, frames(0, 10, asset="slow"))
+    rig.send_acked(first)
+    overfill(rig)
+    changed = Rig(tmp_path, {"confirm": {"threshold": 0.7}}, cap=CAP)
+    changed.send_acked((2, 2, frames(10, 10, asset="slow")), first)
+    assert (changed.health().sequence_gaps, changed.health().duplicate_messages) == (0, 1)
+
+
+@pytest.mark.parametrize("name", ["checkpoint", "labels"])
+def test_another_program_s_file_is_not_overwritten(tmp_path, name):
+    (tmp_path / name).write_text("precious")
+    with pytest.raises(StreamevalError, match=f"would overwrite its '{name}'"):
+        Rig(tmp_path)
+    assert os.listdir(tmp_path) == [name]
+
+
+def test_another_program_s_file_costs_no_journal(tmp_path, capsys):
+    (tmp_path / "sidecar.log").write_bytes(bytes(2 * CAP))
+    overfill(Rig(tmp_path, cap=CAP), 20)
+    assert events(replayed(capsys, tmp_path)[0]) == (20, 0, 20)
+
+
 def test_going_back_too_late_leaves_no_hole_in_which_faults_seem_missed(tmp_path):
     overfill(Rig(tmp_path, cap=CAP), 100)
     changed = Rig(tmp_path, {"confirm": {"threshold": 0.7}}, cap=CAP)

@@ -17,10 +17,10 @@ from streameval.records import (
     parse_record,
     to_map,
 )
-from streameval.state.folder import replace_file
+from streameval.state import folder
 
 Row = Fault | Exclusion | Labelled | Regime | Retire
-FILE_NAME = "label-file.msgpack"
+FILE_NAME = folder.LABEL_MEMORY
 FORMAT = 1
 
 
@@ -80,4 +80,4 @@ class LabelMemory:
         if self._path is None:
             return
         kept = {"rows": list(map(to_map, rows.values())), "unstored": list(map(to_map, unstored))}
-        replace_file(self._path, msgpack.packb(kept | {"format": FORMAT, "size": size}))
+        folder.replace_file(self._path, msgpack.packb(kept | {"format": FORMAT, "size": size}))
