@@ -201,7 +201,7 @@ class Service:
                 log.info("SIGHUP: the settings are as they were")
             else:
                 kept = change_settings(self._sidecar, self._loop, settings, lambda: self._stopping)
-                if not kept or settings.sources != before.sources:
+                if not kept or _of_labels(settings) != _of_labels(before):
                     self._stop_labels()
             if self._labels is None:
                 self._start_labels()
@@ -209,3 +209,8 @@ class Service:
         except (StreamevalError, OSError) as error:
             self._settings_problem = f"SIGHUP failed, and the sidecar goes on as it was: {error}"
             log.error("%s", self._settings_problem)
+
+
+def _of_labels(settings: Settings) -> object:
+    """The settings that the labels file goes by."""
+    return settings.sources, settings.live.max_future

@@ -79,6 +79,22 @@ def test_rows_change_vanish_and_return(table):
     assert len(receiver.records) == 3 + 3 + 3 + 3  # only what changed
 
 
+def test_planned_rows_wait_until_the_sidecar_would_take_them(table, monkeypatch):
+    day, now = 86400, [0]
+    monkeypatch.setattr(time, "time_ns", lambda: now[0] * SECOND)
+    begun = f"begun,p,100,{9 * day}\n"
+    table.write_text(f"{HEADER}{begun}next,p,{5 * day},{5 * day + 10}\nput-off,p,300,310\n")
+    with following(table, receiver := Receiver()):
+        receiver.reaches({"begun": None, "put-off": 310})
+        table.write_text(table.read_text().replace("300,310", f"{7 * day},{7 * day + 10}"))
+        receiver.reaches({"begun": None})
+        now[0] = 5 * day
+        receiver.reaches({"begun": None, "next": 5 * day + 10})
+        now[0] = 8 * day
+        receiver.reaches({"begun": 9 * day, "next": 5 * day + 10, "put-off": 7 * day + 10})
+    assert [r.open for r in receiver.records if r.id == "begun"] == [True, False]
+
+
 def test_a_row_that_returns_with_a_lower_revision_counts(table):
     table.write_text("id,asset,t,end,rev\na,p,100,150,5\na,p,100,110,4\n")
     with following(table, receiver := Receiver()):

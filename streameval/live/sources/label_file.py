@@ -21,6 +21,7 @@ from streameval.live.sources.label_memory import LabelMemory, Row
 from streameval.live.sources.mqtt import Submit
 from streameval.records import TYPE_NAMES, Exclusion, Fault, Span, to_map
 from streameval.settings import Settings
+from streameval.state.future import newest_time
 from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.read import ReadNotes, read
 
@@ -43,6 +44,8 @@ class LabelFile:
         self._paths: list[str] = []
         self._rows: dict[Hashable, Row] | None = None  # as last read
         self._quiet_at = self._held_since = math.inf
+        self._ripe_at = math.inf  # by the wall clock: when the next row of the future can be sent
+        self._waiting = 0  # such rows
         self._said: set[str] = set()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="label-file", daemon=True)
@@ -64,8 +67,9 @@ class LabelFile:
     def _run(self) -> None:
         seen, due = None, 0.0
         while not self._stopping.is_set():
-            if (stamp := self._stamp()) != seen or time.monotonic() >= due:
-                seen = stamp
+            is_due = time.monotonic() >= due or time.time_ns() >= self._ripe_at
+            if (stamp := self._stamp()) != seen or is_due:
+                seen, self._ripe_at = stamp, math.inf
                 try:
                     again = self._refresh(stamp)
                 except Exception as error:  # a reader may raise anything on half a file
@@ -91,7 +95,7 @@ class LabelFile:
             # A cut can also change a row, or hide its later revision. New rows do no harm.
             new = {key: row for key, row in changes.items() if self._memory.is_new(key, row)}
             held, changes = len(changes) + len(vanished) - len(new), new
-        self._memory.note(changes, self._memory.size if held else size)
+        self._memory.note(self._without_future(changes), self._memory.size if held else size)
         self._deliver()
         self._held_since = min(self._held_since, now) if held else math.inf
         if now < self._held_since + (QUIET if doubt else 30):
@@ -101,6 +105,25 @@ class LabelFile:
         if not held:
             return math.inf
         return self._quiet_at - now if now < self._quiet_at else RETRY
+
+    def _without_future(self, changes: dict[Hashable, Row]) -> dict[Hashable, Row]:
+        """The sidecar would reject a planned stop, for one, and nothing would send it again."""
+        max_future = self._settings.live.max_future
+        limit, ripe, waiting = time.time_ns() + max_future, {}, []
+        for key, row in changes.items():
+            if newest_time(row) <= limit:
+                ripe[key] = row
+                continue
+            waiting.append(row.t if row.t is not None and row.t > limit else newest_time(row))
+            sent = self._memory.rows.get(key)
+            meanwhile = _meanwhile(row, sent, limit)
+            if meanwhile is not None and meanwhile != sent:
+                ripe[key] = meanwhile
+        self._ripe_at = min(waiting, default=math.inf) - max_future
+        if waiting and len(waiting) != self._waiting:
+            log.info("labels: %d reach past max_future, and wait for their time", len(waiting))
+        self._waiting = len(waiting)
+        return ripe
 
     def _read(self) -> tuple[dict[Hashable, Row], str | None]:
         """The standing rows, and why they may not be all."""
@@ -181,3 +204,14 @@ def _difference(
         if key not in rows and isinstance(row, Fault | Exclusion) and not row.retracted:
             vanished[key] = structs.replace(row, retracted=True)
     return changes, vanished
+
+
+def _meanwhile(row: Row, sent: Row | None, limit: int) -> Row | None:
+    """What should stand for a row that reaches past `limit`."""
+    if not isinstance(row, Span):
+        return None
+    if row.t is not None and row.t <= limit:
+        return structs.replace(row, end=None, open=True)
+    if isinstance(sent, Span) and newest_time(sent) <= limit:  # it was put off
+        return structs.replace(sent, retracted=True)
+    return None
