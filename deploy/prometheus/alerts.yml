@@ -1,5 +1,7 @@
 # Each limit stands once, in its expression: set it for your plant.
 # `runbook` is the alert's entry in the project's docs. Shadows never alert: they run nothing.
+# No increase() here. A restart or new settings can lower a count without zeroing it, and
+# increase() would take all that is left for new.
 groups:
   - name: streameval-models
     rules:
@@ -19,7 +21,7 @@ groups:
 
       - alert: StreamevalAlarmFlood
         expr: |
-          increase(streameval_alarms_raised_total[10m]) > 30
+          streameval_alarms_raised_total - min_over_time(streameval_alarms_raised_total[10m]) > 30
           unless ignoring (follows) streameval_shadow_info
         for: 5m
         labels: {severity: critical}
@@ -53,7 +55,9 @@ groups:
   - name: streameval-sidecars
     rules:
       - alert: StreamevalRecordsLost
-        expr: increase(instance:streameval_records_lost:total[30m]) > 0
+        expr: |
+          instance:streameval_records_lost:total
+            - min_over_time(instance:streameval_records_lost:total[30m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -61,7 +65,7 @@ groups:
           runbook: docs/runbook.md#streamevalrecordslost
 
       - alert: StreamevalFramesLate
-        expr: increase(streameval_late_frames_total[30m]) > 0
+        expr: streameval_late_frames_total - min_over_time(streameval_late_frames_total[30m]) > 0
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -106,6 +106,18 @@ tests:
       - {alertname: StreamevalRecordsLost, eval_time: 55m, exp_alerts: *lost}
       - {alertname: StreamevalRecordsLost, eval_time: 63m, exp_alerts: []}
 
+  - name: counts that a restart or new settings lower, but not to 0, are no news
+    interval: 1m
+    input_series:
+      - {series: 'streameval_records_rejected_total{instance="a",reason="bad_time"}', values: 100x30}
+      - {series: 'streameval_sequence_gaps_total{instance="a"}', values: 5x9 0x20}
+      - {series: 'streameval_late_frames_total{instance="a"}', values: 70x9 60x20}
+      - {series: 'streameval_alarms_raised_total{instance="a",model="m"}', values: 900x9 800x20}
+    alert_rule_test:
+      - {alertname: StreamevalRecordsLost, eval_time: 17m, exp_alerts: []}
+      - {alertname: StreamevalFramesLate, eval_time: 17m, exp_alerts: []}
+      - {alertname: StreamevalAlarmFlood, eval_time: 17m, exp_alerts: []}
+
   - name: late frames
     interval: 1m
     input_series:
