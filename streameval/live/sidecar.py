@@ -131,7 +131,7 @@ class Sidecar:
             elif stored:
                 replies.append((way_back, acknowledged.stored_reply(header, refusals)))
             else:
-                text = f"not stored: {self.store and self.store.problem}"
+                text = str(self.store and self.store.problem)
                 replies.append((way_back, acknowledged.error_reply(header, text)))
         return replies
 
