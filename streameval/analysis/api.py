@@ -1,10 +1,10 @@
 """`report` and `tune` for Python. The commands of the same names go through here too."""
 
+import pathlib
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from streameval import arguments
-from streameval.analysis import pages
 from streameval.arguments import (
     Moment,
     Path,
@@ -14,7 +14,6 @@ from streameval.arguments import (
     settings_from,
 )
 from streameval.errors import StreamevalError, require_extra
-from streameval.replay.loading import load
 from streameval.settings import Settings
 from streameval.traces.inputs import Inputs
 
@@ -95,6 +94,10 @@ def tune(
     )
 
 
+def _outputs(out: Path | None, names: Sequence[str]) -> list[pathlib.Path]:
+    return [] if out is None else [pathlib.Path(out, name) for name in names]
+
+
 def run_report(
     inputs: Inputs,
     settings: Settings,
@@ -108,19 +111,18 @@ def run_report(
     progress: bool = False,
 ) -> dict[str, Any]:
     require_extra("report", "The report", "scipy", "jinja2", "matplotlib")
+    from streameval.analysis.study import Study
     from streameval.analysis.validation.build import build_report
     from streameval.analysis.validation.scenarios import check_delay_weight
-    from streameval.analysis.validation.study import Study
-    from streameval.analysis.validation.write import write_report
+    from streameval.analysis.validation.write import FILES, write_report
 
     check_delay_weight(delay_weight)
     if max_pictures < 0:
         raise StreamevalError(f"--max-pictures must be 0 or more, not {max_pictures}")
-    replay = load(inputs, settings, progress=progress)
-    study = Study(replay.engine, settings, between)
-    result = build_report(study, replay, models, baseline, delay_weight)
+    study = Study(inputs, settings, between, progress, _outputs(out, FILES))
+    result = build_report(study, models, baseline, delay_weight)
     if out is not None:
-        write_report(result, study, inputs, pages.make_folder(out), max_pictures)
+        write_report(result, study, pathlib.Path(out), max_pictures)
     return result
 
 
@@ -136,10 +138,13 @@ def run_tune(
     progress: bool = False,
 ) -> dict[str, Any]:
     require_extra("report", "Tuning", "scipy", "jinja2", "matplotlib")
-    from streameval.analysis.tuning.sweep import sweep
-    from streameval.analysis.tuning.write import write_tuning
+    from streameval.analysis.study import Study
+    from streameval.analysis.tuning.sweep import check_holdout, sweep
+    from streameval.analysis.tuning.write import FILES, write_tuning
 
-    result = sweep(inputs, settings, between, models, grid, holdout, progress)
+    check_holdout(holdout)
+    study = Study(inputs, settings, between, progress, _outputs(out, FILES))
+    result = sweep(study, models, grid, holdout)
     if out is not None:
-        write_tuning(result, pages.make_folder(out))
+        write_tuning(result, pathlib.Path(out))
     return result

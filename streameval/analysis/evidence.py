@@ -24,6 +24,13 @@ if TYPE_CHECKING:
 
 BLOCKS = 20
 METRICS = ("recall", "fpr", "false_alarms_per_day", "delay_median", "delay_p95", "score")
+_NO_FAULTS = {
+    name: getattr(Tally(), name)
+    for name in (
+        *("detected", "late", "no_data", "silent", "pending", "excluded", "unwatched"),
+        *("delays", "leads"),
+    )
+}
 
 
 class Cell(NamedTuple):
@@ -31,6 +38,12 @@ class Cell(NamedTuple):
     block: int
     cls: str
     tally: Tally
+    twice: bool = False  # its faults are judged by a stream of their class and by one of `any`
+
+
+def without_faults(tally: Tally) -> Tally:
+    """Its false alarms and time alone."""
+    return structs.replace(tally, **_NO_FAULTS)
 
 
 def block_edges(views: Iterable[AssetView], models: Sequence[str], between: Span) -> list[int]:
@@ -51,8 +64,10 @@ def cut(
         for piece in pairwise([start, *inner, end]):
             pieces.append(piece)
             blocks.append(max(first, bisect_right(edges, piece[0])))
+    classes = {stream.cls for stream in view.streams if stream.model == model}
+    twice = classes - {ANY} if ANY in classes else set()
     return [
-        Cell(view.name, block, cls, tally)
+        Cell(view.name, block, cls, tally, cls in twice)
         for block, tallies in zip(blocks, engine.tally_spans(view.name, pieces, model), strict=True)
         for (_, cls), tally in tallies.items()
     ]
@@ -69,6 +84,8 @@ class Evidence:
         self.classes = {cls: total(grouped[cls]) for cls in sorted(grouped)}
         self.total = total(self.classes.values())
         self.faults = self.total.detected + self.total.missed
+        # A fault that two streams judged counts twice in the figures.
+        self.repeats = sum(c.tally.detected + c.tally.missed for c in cells if c.twice) // 2
         self.figures = figures(self.classes, settings)
         self.units = Units(
             np.unique([cell.asset for cell in cells], return_inverse=True)[1],
@@ -87,13 +104,8 @@ class Evidence:
         """A class without a stream of its own answers for all false alarms of class `any`."""
         cells = [cell for cell in self.cells if cell.cls == cls]
         if self.shares_false_alarms(cls):
-            none = Tally()
-            faultless = {
-                name: getattr(none, name)
-                for name in ("detected", "late", "no_data", "silent", "delays", "leads")
-            }
             cells += [
-                cell._replace(tally=structs.replace(cell.tally, **faultless))
+                cell._replace(tally=without_faults(cell.tally))
                 for cell in self.cells
                 if cell.cls == ANY
             ]
@@ -114,7 +126,14 @@ class Evidence:
     @functools.cached_property
     def miss_clustering(self) -> Clustering:
         missed = self.column("missed")
-        return self.units.share_clustering(missed, missed + self.column("detected"))
+        return self._share_clustering(missed, missed + self.column("detected"))
+
+    def _share_clustering(self, hits: Floats, trials: Floats) -> Clustering:
+        """Two verdicts on one fault are the evidence of one, even where all verdicts agree."""
+        found = self.units.share_clustering(hits, trials)
+        twice = trials[[cell.twice for cell in self.cells]].sum()
+        least = float(1 + twice / trials.sum()) if twice else 1.0
+        return found if found.factor >= least else Clustering(least, "streams")
 
     def misses_cluster_in_time(self) -> bool:
         """A sign of drift, which no interval around one recall can stand for."""
@@ -133,7 +152,7 @@ class Evidence:
         for share in (0.5, 0.95):
             bar = np.quantile(self.total.delays, share) if self.total.detected else 0
             slow = np.array([(cell.tally.delays > bar).sum() for cell in self.cells], np.float64)
-            found[share] = self.units.share_clustering(slow, self.column("detected"))
+            found[share] = self._share_clustering(slow, self.column("detected"))
         return found
 
     def interval(self, metric: str, scale: float = 1.0) -> Interval:

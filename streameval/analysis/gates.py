@@ -83,6 +83,9 @@ def judge(evidence: Evidence) -> dict[str, Any]:
     if verdict == GO and (unjudged := evidence.total.pending + evidence.total.unwatched):
         faults = evidence.faults + unjudged
         reasons[-1] += f" But {unjudged:,} of {faults:,} faults were not judged: see the warnings."
+    # Where misses are dear, a model that is stuck on beats silence, and passes a gate on recall.
+    if silence["cheaper"] and (on := evidence.figures["seconds"]["fpr"] or 0) > 0.5:
+        reasons.append(f"Its alarm is on for {pages.percent(on)} of the healthy time.")
     return {"verdict": verdict, "reasons": reasons, "gates": results, "silence": silence}
 
 
@@ -114,6 +117,8 @@ def _result(gate: Gate, whole: Evidence) -> dict[str, Any]:
     if status == OPEN and gate.cls is not None and gate.cls not in whole.classes:
         known = ", ".join(list(whole.classes)[:12])
         notes.append(f"No fault or stream has this class. The classes are: {known}.")
+    elif interval.estimate is None and evidence.total.unwatched and not evidence.faults:
+        notes.append("The model watched none of these faults: see the warnings.")
     elif status == OPEN:
         needs = _needs(gate, evidence)
         notes.append(_advice(gate, evidence, interval, needs))
@@ -150,7 +155,7 @@ def _needs(gate: Gate, evidence: Evidence) -> dict[str, Any] | None:
     by_faults = gate.metric in ("recall", "delay_p95", "score")
     by_time = gate.metric in ("fpr", "false_alarms_per_day", "score")
     return {
-        "faults": math.ceil(evidence.faults * more) if by_faults else 0,
+        "faults": math.ceil((evidence.faults - evidence.repeats) * more) if by_faults else 0,
         "hours": evidence.healthy_days * 24 * more if by_time else 0,
         "outcome": status(high),
     }

@@ -3,13 +3,14 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from streameval.settings import Settings
+from msgspec import to_builtins
+
 from streameval.traces.files import open_stored
-from streameval.traces.source import Source
+from streameval.traces.options import ReadOptions
 
 
 def sha256_of(path: str | os.PathLike[str]) -> str:
@@ -27,11 +28,13 @@ def sha256_of(path: str | os.PathLike[str]) -> str:
     return digest.hexdigest()
 
 
-def source_hashes(sources: Iterable[Source]) -> list[dict[str, str | int]]:
-    return [{"name": s.name, "bytes": s.size, "sha256": sha256_of(s.path)} for s in sources]
+def reading_flags(options: ReadOptions) -> dict[str, Any]:
+    """What flags said of how to read the files: the same bytes in another zone are other data."""
+    given, defaults = to_builtins(options), to_builtins(ReadOptions())
+    return {key: value for key, value in given.items() if value != defaults[key]}
 
 
-def settings_sha256(settings: Settings) -> str:
-    """Of the settings in force, flags included. Comments and the order of keys do not count."""
-    text = json.dumps(settings.raw, sort_keys=True, separators=(",", ":"), default=str)
+def json_sha256(value: object) -> str:
+    """Of compact JSON with sorted keys."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -3,17 +3,14 @@
 import functools
 import hashlib
 import io
-import json
 import math
-import os
 import re
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streameval import __version__
-from streameval.errors import StreamevalError, require_extra
+from streameval.errors import require_extra
 from streameval.times import SECOND, format_duration, format_time, parse_time
 
 if TYPE_CHECKING:
@@ -148,22 +145,6 @@ def time_unit(seconds: float) -> tuple[str, float]:
 def short(name: str) -> str:
     """A name that fits a chart's legend."""
     return name if len(name) <= 24 else f"{name[:11]}…{name[-12:]}"
-
-
-def json_text(data: object) -> str:
-    return json.dumps(data, indent=1, ensure_ascii=False, allow_nan=False, default=str) + "\n"
-
-
-def make_folder(path: str | os.PathLike[str]) -> Path:
-    try:
-        Path(path).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise StreamevalError(f"--out {path}: cannot make this folder: {error.strerror}") from None
-    return Path(path)
-
-
-def save(path: Path, text: str) -> None:
-    path.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
 
 
 @functools.cache

@@ -5,13 +5,18 @@ from collections.abc import Iterable
 import numpy as np
 
 from streameval.core import spans as core_spans
-from streameval.core.results.views import AssetView
-from streameval.core.spans import NO_SPANS, subtract
+from streameval.core.results.views import AssetView, FaultView
+from streameval.core.spans import NO_SPANS, rows_of, subtract
 from streameval.records import Ints
-from streameval.times import FOREVER, NEVER
+from streameval.times import FOREVER, MAX_TIME, NEVER, format_time
 
 Span = tuple[int, int]
 ALWAYS: Span = (NEVER, FOREVER)
+
+
+def time_text(t: int) -> str | None:
+    """None for an open end."""
+    return None if abs(t) > MAX_TIME else format_time(t)
 
 
 def union(parts: Iterable[Ints]) -> Ints:
@@ -32,6 +37,10 @@ def clipped(rows: Ints, span: Span) -> Ints:
 
 def length(rows: Ints) -> int:
     return sum((rows[:, 1] - rows[:, 0]).tolist())  # a fleet's total may not fit an int64
+
+
+def zones(faults: Iterable[FaultView]) -> Ints:
+    return union([rows_of([(fault.window_start, fault.zone_end) for fault in faults], 2)])
 
 
 def covered(view: AssetView, models: Iterable[str]) -> Ints:

@@ -47,7 +47,7 @@ def run(
     json
         Print report.json instead of the verdict.
     """
-    from streameval.analysis import api, pages
+    from streameval.analysis import api, outputs
 
     refuse_flags(traces, run)
     result = api.run_report(
@@ -64,7 +64,7 @@ def run(
     from streameval.analysis.gates import exit_status
 
     print_warnings(result)
-    print(pages.json_text(result) if json else _verdict_text(result), end="")
+    print(outputs.json_text(result) if json else _verdict_text(result), end="")
     print(f"Wrote {out / 'report.html'}, report.json and ledger.csv.", file=sys.stderr)
     return exit_status(result["verdict"], require_verdict)
 

@@ -60,7 +60,7 @@ def run(
         Print every point as JSON.
     """
     require_extra("report", "Tuning", "scipy", "jinja2", "matplotlib")
-    from streameval.analysis import api, gates, pages
+    from streameval.analysis import api, gates, outputs
     from streameval.analysis.tuning.choice import NONE
     from streameval.analysis.tuning.grid import Grid
 
@@ -82,7 +82,7 @@ def run(
         progress=True,
     )
     print_warnings(result)
-    print(pages.json_text(result) if json else _choice_text(result), end="")
+    print(outputs.json_text(result) if json else _choice_text(result), end="")
     if out is None:
         print("Add --out DIR to see recall drawn against false alarms and delay.", file=sys.stderr)
     else:

@@ -26,7 +26,8 @@ def by_stream(batch: FrameBatch) -> Iterator[FrameBatch]:
     if batch.index is None:
         yield FrameBatch(batch.streams[:1], **columns(batch))
         return
-    grouped = columns(take(batch, np.argsort(batch.index, kind="stable")))
+    small = np.min_scalar_type(len(batch.streams))  # numpy sorts small integers in linear time
+    grouped = columns(take(batch, np.argsort(batch.index.astype(small), kind="stable")))
     index = grouped.pop("index")
     starts = np.flatnonzero(np.diff(index, prepend=-1)).tolist()
     for start, end in zip(starts, [*starts[1:], len(index)], strict=False):

@@ -28,7 +28,8 @@ class Feeder:
 
     def add(self, records: Iterable[Record]) -> bool:
         """False, perhaps before the last record, when they turn out to need sorting."""
-        rows, check_at = 0, _FIRST_CHECK
+        # Each shadow adds to the cost of a check, and hardly to that of a row.
+        rows, check_at = 0, _FIRST_CHECK * (1 + len(self._engine.settings.shadows))
         for record in records:
             self._engine.add(record)
             if isinstance(record, FrameBatch) and record.label is not None:

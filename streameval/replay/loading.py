@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streameval.core.engine import Engine
+from streameval.core.results.input_counts import InputCounts
 from streameval.records import Frame, FrameBatch
 from streameval.replay.batches import as_batch
 from streameval.replay.feeding import feed
@@ -21,9 +22,12 @@ class Replay:
 
 def load(inputs: Inputs, settings: Settings, *, progress: bool = False, jobs: int = 1) -> Replay:
     """Evaluate the inputs, whatever the order of their rows. `jobs` parts are read at a time."""
-    sources = find_sources(inputs, settings)
-    trace = Trace(sources, settings, jobs=jobs, progress=progress)
-    live = any(source.is_state for source in sources)
+    trace = Trace(find_sources(inputs, settings), settings, jobs=jobs, progress=progress)
+    return load_trace(trace, settings, progress=progress)
+
+
+def load_trace(trace: Trace, settings: Settings, *, progress: bool = False) -> Replay:
+    live = any(source.is_state for source in trace.sources)
     if live:  # it judges the sidecar's assets, but need not keep to a sidecar's limits
         settings = settings.overridden(
             "live", horizon="48000d", max_streams=2**31, max_labels=2**31
@@ -31,11 +35,24 @@ def load(inputs: Inputs, settings: Settings, *, progress: bool = False, jobs: in
     engine = feed(trace.records, settings, live=live, progress=progress)
     for reason, count in trace.notes.rejected.items():
         engine.reject(reason, count)
-    return Replay(engine, trace.notes.lines(), sources)
+    notes = trace.notes.lines() + duplicate_notes(engine.input_counts())
+    return Replay(engine, notes, trace.sources)
 
 
-def frame_batches(inputs: Inputs, settings: Settings) -> Iterator[FrameBatch]:
+def duplicate_notes(counts: InputCounts) -> list[str]:
+    """Many duplicates are often the only sign that a file was misunderstood."""
+    total = counts.frames + counts.duplicates
+    if counts.duplicates <= total // 10:
+        return []
+    return [
+        f"{counts.duplicates:,} of {total:,} frames repeat a time of their stream, and of each "
+        "time only the score most toward alarm counts. Do files overlap, have times lost their "
+        "seconds, or does a column name the asset or model (--column asset=NAME)?"
+    ]
+
+
+def frame_batches(trace: Trace) -> Iterator[FrameBatch]:
     """Every frame, in no particular order."""
-    for record in Trace(find_sources(inputs, settings), settings).records():
+    for record in trace.records():
         if isinstance(record, Frame | FrameBatch):
             yield as_batch(record) if isinstance(record, Frame) else record

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from streameval.records import Record
+from streameval.replay.batches import weight
 from streameval.replay.progress import progress_bar
 from streameval.replay.read_ahead import in_parallel, on_a_thread
 from streameval.settings import Settings
@@ -14,6 +15,7 @@ from streameval.traces.notes import ReadNotes
 from streameval.traces.read import format_of, read, split
 
 PART_BYTES = 48 << 20  # of text: about a million rows
+HELD_ROWS = 4_000_000  # about 100 MB
 _PARQUET_PACKS = 12  # times tighter than text
 
 
@@ -43,6 +45,27 @@ class Trace:
     def _parts(self) -> list[Source]:
         share = sum(source.size for source in self.sources) // (2 * self._jobs)
         return split_all(self.sources, min(PART_BYTES, max(share, PART_BYTES // 16)))
+
+
+class HeldTrace(Trace):
+    """For work that takes several looks: a trace that fits in memory is read only once."""
+
+    _held: list[Record] | None = None
+
+    def records(self) -> Generator[Record, None, None]:
+        if self._held is not None:
+            yield from self._held
+            return
+        held, rows = [], 0
+        with closing(super().records()) as records:
+            for record in records:
+                held.append(record)
+                rows += weight(record)
+                if rows > HELD_ROWS:
+                    held.clear()
+                yield record
+        if rows <= HELD_ROWS:
+            self._held = held
 
 
 def split_all(sources: list[Source], size: int) -> list[Source]:

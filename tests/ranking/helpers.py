@@ -3,10 +3,8 @@
 import copy
 import csv
 
-import pytest
 import yaml
 
-from streameval.cli import main
 from tests.support import CASES
 
 CASE = CASES / "ranking"
@@ -68,10 +66,3 @@ def by_name(board, field="score_norm"):
 def read_csv(path):
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
-
-
-def command(capsys, *arguments):
-    """The exit status, standard output and standard error of the command, run in this process."""
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return stop.value.code or 0, *capsys.readouterr()

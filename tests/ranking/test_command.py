@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from tests.browser import DESKTOP, PHONE, browser_page, scrolls_sideways
-from tests.ranking.helpers import CASE, WEIGHTS, command, read_csv, scoring_file
+from tests.ranking.helpers import CASE, WEIGHTS, read_csv, scoring_file
+from tests.report.made import command
 from tests.support import assert_holds, run
 
 RESULTS = (CASE / "results.csv").read_text()

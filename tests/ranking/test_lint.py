@@ -15,10 +15,10 @@ from tests.ranking.helpers import (
     NORM,
     RANKING,
     WEIGHTS,
-    command,
     metrics,
     scoring_file,
 )
+from tests.report.made import command
 from tests.support import ROOT
 
 TEST = f"{GATING}.significance"

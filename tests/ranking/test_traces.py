@@ -9,7 +9,8 @@ from sklearn.calibration import calibration_curve
 
 from streameval.analysis.ranking.api import rank
 from streameval.errors import StreamevalError
-from tests.ranking.helpers import WEIGHTS, by_name, command, metrics, read_csv, scoring_file
+from tests.ranking.helpers import WEIGHTS, by_name, metrics, read_csv, scoring_file
+from tests.report.made import command
 from tests.sidecar.process import serve
 from tests.support import ROOT, RULE_CASES, public_data
 
@@ -240,3 +241,42 @@ def test_one_model_s_runs_add_up_to_its_summary(tmp_path, case):
         rows = read_csv(tmp_path / "results_from_traces.csv")
         for key in block["events"].keys() & {"tp", "fn", "fp"}:
             assert sum(int(row[f"events.{key}"]) for row in rows) == block["events"][key]
+
+
+@pytest.mark.parametrize("idle", ["between campaigns", "unlabelled"])
+def test_blocks_are_sized_by_the_time_that_was_observed(ranked, idle):
+    later = 100_000 if idle == "between campaigns" else 500
+    records = [frames("a", "m", span=(start, start + 500)) for start in (0, later)]
+    records += [fault("a", start + t) for start in (0, later) for t in range(20, 500, 50)]
+    if idle == "unlabelled":
+        records += [frames("a", "m", span=(1000, 20_000))]
+        records += [{"type": "labelled", "asset": "a", "t": 1000}]
+    _, rows = ranked(records)
+    assert len(rows) == 10
+    assert sum(int(row["samples"]) for row in rows.values()) == 20 + 90
+
+
+def test_a_class_whose_name_ends_like_a_unit_has_no_unit(ranked):
+    records = [fault(asset, 20, "phase_h") for asset in "ab"]
+    records += [frames(asset, "m", over=[20]) for asset in "ab"]
+    board, _ = ranked(records, ("classes.phase_h.events.recall", "events.recall"))
+    assert by_name(board, "score_raw") == {"m": 1}
+
+
+def test_the_manifest_says_how_the_traces_were_cut(ranked, tmp_path):
+    records = [
+        fault("a", 20),
+        fault("a", 70),
+        frames("a", "m"),
+        frames("a", "late", span=(30, 100)),
+    ]
+    board, _ = ranked(records, block="50s", until=90, groups={"all": "*"})
+    assert json.loads((tmp_path / "out" / "export_manifest.json").read_text())["options"] == {
+        "models": [],
+        "groups": {"all": ["*"]},
+        "block": 50,
+        "from": None,
+        "until": "1970-01-01T00:01:30Z",
+        "reading": {},
+    }
+    assert not any("fairly" in text for text in board.warnings)  # the runs are like with like

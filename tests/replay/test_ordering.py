@@ -137,7 +137,8 @@ def test_the_timeline_merges_all_records(tmp_path, sorting, scratch):
     times = np.concatenate([np.atleast_1d(r.t) for r in records if r not in amended])
     assert (np.diff(times) >= 0).all()
     assert len(times) + len(amended) == len(fleet.records())
-    assert sum(len(batch.t) for batch in frame_batches(inputs, Settings())) == len(fleet.frames())
+    batches = frame_batches(trace.Trace(find_sources(inputs, Settings()), Settings()))
+    assert sum(len(batch.t) for batch in batches) == len(fleet.frames())
 
 
 @pytest.mark.parametrize("order", [list, fleet.shuffled])

@@ -44,4 +44,4 @@ def command(capsys, *arguments):
     """The exit status, standard output and standard error."""
     with pytest.raises(SystemExit) as stop:
         main([str(argument) for argument in arguments])
-    return (stop.value.code, *capsys.readouterr())
+    return (stop.value.code or 0, *capsys.readouterr())

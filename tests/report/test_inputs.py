@@ -5,7 +5,8 @@ import json
 import pytest
 
 import streameval
-from tests.report.made import fault, frames, noisy_fleet, write
+from streameval.errors import StreamevalError
+from tests.report.made import command, fault, frames, noisy_fleet, write
 from tests.sidecar.process import serve
 from tests.support import assert_holds, run
 
@@ -73,3 +74,22 @@ def test_odd_scores_are_drawn_and_tuned(tmp_path, scores, caught):
     assert streameval.report(trace, out=out)["models"]["m"]["events"]["tp"] == caught
     block = streameval.tune(trace)["models"]["m"]
     assert block["earlier"]["cost"]["loss"] <= block["present"]["earlier"]["cost"]["loss"]
+
+
+@pytest.mark.parametrize(
+    ("function", "name"), [(streameval.report, "ledger.csv"), (streameval.tune, "points.csv")]
+)
+def test_no_input_is_overwritten(tmp_path, function, name):
+    (tmp_path / name).write_text(text := "asset,t,end\na,20,30\n")
+    trace = write(tmp_path, [frames("a", "m", 100)])
+    with pytest.raises(StreamevalError, match="is an input"):
+        function(trace, faults=tmp_path / name, out=tmp_path)
+    assert (tmp_path / name).read_text() == text
+
+
+def test_the_flags_that_the_files_were_read_by_are_recorded(capsys, tmp_path):
+    trace = write(tmp_path, [frames("a", "m", 100)])
+    flags = ("--timezone", "Europe/Berlin", "--json", "--out", tmp_path / "out")
+    assert json.loads(command(capsys, "report", trace, *flags)[1])["reading"] == {
+        "timezone": "Europe/Berlin"
+    }

@@ -8,6 +8,7 @@ import pytest
 from streameval.analysis.api import report, tune
 from streameval.analysis.tuning.grid import Point
 from streameval.errors import StreamevalError
+from streameval.replay import trace as traces
 from streameval.replay.loading import load
 from streameval.settings import Settings, parse_moment
 from streameval.times import FOREVER, NEVER
@@ -172,3 +173,19 @@ def test_a_long_trace_is_not_swept_where_it_would_only_chatter(tmp_path):
     points = result["models"]["m"]["points"]
     loosest = {n: min(p["threshold"] for p in points if p["frames"] == n) for n in (1, 8)}
     assert loosest == pytest.approx({1: 1 - 10_020 / 105_000, 8: 0.75}, abs=0.02)
+
+
+def test_a_held_out_part_without_faults_is_pointed_out(tmp_path):
+    records = [r for r in noisy_fleet() if r["type"] == "frame" or r["t"] < 4000]
+    block = tune(write(tmp_path, records), BASE, thresholds=(0.4,), frames=(2,))["models"]["m"]
+    assert "no judged fault" in block["warnings"][0]
+
+
+def test_a_trace_is_read_once_if_it_fits_in_memory_and_tunes_the_same_if_not(trace, monkeypatch):
+    readings, read = [], traces.read
+    monkeypatch.setattr(traces, "read", lambda *given: readings.append(1) or read(*given))
+    held = tune(trace, BASE, frames=(2,))
+    assert len(readings) == 1
+    monkeypatch.setattr(traces, "HELD_ROWS", 10_000)
+    assert tune(trace, BASE, frames=(2,)) == held
+    assert len(readings) == 1 + 3

@@ -204,3 +204,32 @@ def test_a_go_says_when_faults_were_not_judged(tmp_path):
     ]
     assert block["verdict"] == "go"
     assert "10 of 20 faults were not judged" in block["reasons"][0]
+
+
+def test_a_fault_that_two_streams_judge_is_the_evidence_of_one(tmp_path):
+    onsets = range(20, 20 + 30 * 19, 30)
+    over, gates = [(t, t + 5) for t in onsets], {"gates": {"min_recall": 0.9}}
+    records = [frames("a", "m", 600, over, cls=cls) for cls in ("any", "belt")]
+    records += [fault("a", t, cls="belt") for t in onsets]
+    block = report(write(tmp_path, records), gates)["models"]["m"]
+    assert (block["events"]["tp"], block["verdict"]) == (38, "too little evidence")
+    assert block["gates"][0]["low"] == pytest.approx(19 / (19 + 1.959964**2))  # Wilson, 19 of 19
+    assert block["gates"][0]["needs"]["faults"] == 35 - 19
+    assert any("19 faults count twice" in text for text in block["warnings"])
+
+
+def test_a_go_for_a_model_that_is_stuck_on_says_so(tmp_path):
+    records = [frames("a", "m", 6000, [(0, 6000)])]
+    records += [fault("a", t) for t in range(100, 3900, 100)]
+    settings = {"cost": {"miss": 10}, "gates": {"min_recall": 0.8}}
+    block = report(write(tmp_path, records), settings)["models"]["m"]
+    assert block["verdict"] == "go"
+    assert block["reasons"][1:] == ["Its alarm is on for 100% of the healthy time."]
+
+
+def test_more_faults_are_not_asked_for_where_the_model_watches_none(tmp_path):
+    records = [frames("a", "m", 100, cls="belt"), fault("a", 20, cls="seal")]
+    settings = {"classes": {"seal": {"gates": {"min_recall": 0.5}}}}
+    [gate] = report(write(tmp_path, records), settings)["models"]["m"]["gates"]
+    assert (gate["status"], gate["needs"]) == ("open", None)
+    assert "watched none" in gate["note"]

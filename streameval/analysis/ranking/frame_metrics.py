@@ -100,14 +100,13 @@ class FrameMetrics:
         pieces = self._pieces[task.name, view.name]
         faults = [fault for fault in view.faults if cls in (ANY, fault.cls)]
         counted = [fault for fault in faults if fault.cls in task.classes and not fault.excluded]
-        zones = spans.union(np.array([[f.window_start, f.zone_end]]) for f in faults)
         faulty = spans.union(np.array([[fault.onset, fault.end]]) for fault in counted)
         return _Target(
             task.name,
             np.concatenate([rows for _, rows in pieces]),
             np.concatenate([np.full(len(rows), run) for run, rows in pieces]),
             subtract(faulty, view.exclusions),
-            spans.complement(spans.union([zones, view.exclusions])),
+            spans.complement(spans.union([spans.zones(faults), view.exclusions])),
         )
 
 

@@ -5,16 +5,14 @@ from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import Any
 
-from msgspec import structs
-
 from streameval.analysis import spans
+from streameval.analysis.evidence import without_faults
 from streameval.analysis.ranking.frame_metrics import FrameMetrics
 from streameval.analysis.ranking.job import Gathered, Selection
 from streameval.analysis.ranking.results import SAMPLES, SHARED_RUNS, Results, metric_columns
 from streameval.analysis.ranking.runs import Needs, Piece, Plan, Task, run_name
 from streameval.analysis.ranking.scoring import Scoring
-from streameval.analysis.validation.study import Study, choose_models
-from streameval.analysis.validation.validity import refuse_leakage
+from streameval.analysis.study import Study, choose_models
 from streameval.core.results.notices import Notice
 from streameval.core.results.tally import (
     Tallies,
@@ -26,10 +24,8 @@ from streameval.core.results.tally import (
     total,
 )
 from streameval.records import ANY
-from streameval.replay.loading import frame_batches, load
 from streameval.settings import Settings
 from streameval.times import SECOND
-from streameval.traces.inputs import Inputs
 
 F1_MACRO, ECE, QPS, LATENCY = "F1_macro", "ECE", "QPS", "latency_ms.p99"
 _DEFINED_WITHOUT_FAULTS = {
@@ -37,23 +33,15 @@ _DEFINED_WITHOUT_FAULTS = {
     *("events.accuracy", "seconds.accuracy", "cost.loss", "cost.score"),
     *("false_alarms_per_hour", "coverage", ECE, QPS, LATENCY),
 }
-_FAULT_FIELDS = (
-    *("detected", "late", "no_data", "silent", "pending", "excluded", "unwatched"),
-    *("delays", "leads"),
-)
-_NO_FAULTS = {name: getattr(Tally(), name) for name in _FAULT_FIELDS}
 _LEAST_COVERAGE = 0.9  # of the best model's
 
 
-def from_traces(
-    inputs: Inputs, settings: Settings, scoring: Scoring, selection: Selection, progress: bool
-) -> Gathered:
-    replay = load(inputs, settings, progress=progress)
-    evaluation = replay.engine.evaluate(between=selection.between)
-    study = Study(replay.engine, settings, selection.between)
+def from_traces(study: Study, scoring: Scoring, selection: Selection) -> Gathered:
+    settings = study.settings
+    evaluation = study.engine.evaluate(between=selection.between)
     models = sorted(choose_models(selection.models, study.models, "--model") or study.models)
     for model in models:
-        refuse_leakage(study, model)
+        study.refuse_leakage(model)
     offered = _offered(sorted({cls for _, cls in evaluation.tallies}), settings)
     wanted = {q.name for found in metric_columns(offered, scoring, "traces") for q in found}
 
@@ -61,7 +49,7 @@ def from_traces(
     results = Results(scoring, offered, "traces")
     results.left_out |= plan.left_out
     if not plan.models:
-        return Gathered(results, [], replay.sources)
+        return Gathered(results, [], study.sources)
     by_class = any(name.startswith("classes.") for name in wanted)
     needs = Needs(
         faults=not wanted <= _DEFINED_WITHOUT_FAULTS,
@@ -72,22 +60,23 @@ def from_traces(
     frames = None
     if wanted & {ECE, QPS, LATENCY}:
         frames = FrameMetrics(plan, keep_latencies=LATENCY in wanted)
-        frames.read(frame_batches(inputs, settings))
-    warnings = [*replay.notes, *plan.warnings]
+        frames.read(study.frame_batches())
+    warnings = [*study.notes, *plan.warnings]
     warnings += _said_once(evaluation.warnings(), models)
     rows = [row for task in plan.tasks for row in _rows(plan, task, frames, by_class, warnings)]
     for row in rows:
         results.add(row, "traces")
     if frames is not None:
         warnings += _why_undefined(frames, wanted, plan.models)
-    return Gathered(results, warnings, replay.sources, rows)
+    return Gathered(results, warnings, study.sources, rows)
 
 
 def _said_once(notices: list[Notice], models: list[str]) -> Iterator[str]:
     """The engine's warnings. What is true of several models is said once."""
     about: dict[str, list[str | None]] = defaultdict(list)
     for notice in notices:
-        if notice.model in (None, *models):
+        # Runs hold only what all models watched, and the plan says what that leaves out.
+        if notice.model in (None, *models) and notice.code != "unequal_watch":
             about[notice.text].append(notice.model)
     for text, names in about.items():
         yield text if None in names else f"{', '.join(map(str, names))}: {text}"
@@ -151,7 +140,7 @@ def _tallies(plan: Plan, task: Task) -> list[Tallies]:
             parts[number].append(tallies)
     return [
         {
-            (model, cls): tally if cls in task.classes else structs.replace(tally, **_NO_FAULTS)
+            (model, cls): tally if cls in task.classes else without_faults(tally)
             for (model, cls), tally in merge_tallies(run).items()
             if task.takes_stream(cls)
         }
@@ -171,7 +160,7 @@ def _f1_macro(classes: dict[str, Tally], task: Task, settings: Settings) -> floa
     scores = []
     for cls in judged:
         others = [c for c in classes if c != cls and (c == ANY or c not in judged)]
-        charged = {c: structs.replace(classes[c], **_NO_FAULTS) for c in others}
+        charged = {c: without_faults(classes[c]) for c in others}
         scores.append(figures(charged | {cls: classes[cls]}, settings)["events"]["f1"])
     return fmean(scores) if scores else None
 

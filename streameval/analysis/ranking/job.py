@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec import structs
 
 from streameval.analysis import spans
-from streameval.analysis.hashes import settings_sha256, sha256_of
+from streameval.analysis.hashes import json_sha256, reading_flags, sha256_of
+from streameval.analysis.outputs import refuse_overwriting
 from streameval.analysis.ranking import leaderboard, output
 from streameval.analysis.ranking.findings import LintError
 from streameval.analysis.ranking.leaderboard import Leaderboard
@@ -16,6 +17,7 @@ from streameval.analysis.ranking.results import Results, Row, from_rows
 from streameval.analysis.ranking.scoring import Scoring
 from streameval.errors import StreamevalError
 from streameval.settings import Settings
+from streameval.times import SECOND
 from streameval.traces.inputs import Inputs, Source
 
 
@@ -57,17 +59,17 @@ def run(
     _check_usage(job)
     scoring, warnings = _load_scoring(job)
     paths = output.output_paths(scoring, out) if write else {}
-    found = _gather(job, scoring, progress)
+    if job.results is not None:
+        paths.pop("results", None)
+    found = _gather(job, scoring, list(paths.values()), progress)
     if job.results is not None:
         found.results.keep(job.selection.models)
-        paths.pop("results", None)
     warnings += [_without_folders(text, found.sources) for text in found.warnings]
     board = leaderboard.build(found.results, scoring, job.baseline, warnings)
     if write:
-        read = [job.scoring, *(Path(source.path) for source in found.sources)]
-        output.refuse_overwriting(paths.values(), read)
+        refuse_overwriting(paths.values(), [job.scoring, *(s.path for s in found.sources)])
         trace_rows = found.rows if job.results is None else None
-        output.write(board, scoring, paths, _provenance(job, found), trace_rows)
+        output.write(board, scoring, paths, _provenance(job, found), _options(job), trace_rows)
     return board, list(paths.values())
 
 
@@ -103,12 +105,14 @@ def _load_scoring(job: Job) -> tuple[Scoring, list[str]]:
     return scoring, [f"{job.scoring.name}:{finding}" for finding in findings]
 
 
-def _gather(job: Job, scoring: Scoring, progress: bool) -> Gathered:
+def _gather(job: Job, scoring: Scoring, outputs: list[Path], progress: bool) -> Gathered:
     # Each way in has heavy imports of its own.
     if job.results is None:
         from streameval.analysis.ranking.from_traces import from_traces
+        from streameval.analysis.study import Study
 
-        return from_traces(job.inputs, job.settings, scoring, job.selection, progress)
+        study = Study(job.inputs, job.settings, job.selection.between, progress, outputs)
+        return from_traces(study, scoring, job.selection)
     if isinstance(job.results, str):
         from streameval.analysis.ranking.from_table import from_table
 
@@ -124,13 +128,26 @@ def _without_folders(text: str, sources: list[Source]) -> str:
     return text
 
 
+def _options(job: Job) -> dict[str, object]:
+    """The flags that shape the results, beside the inputs and the settings."""
+    selection = job.selection
+    return {
+        "models": selection.models,
+        "groups": selection.groups,
+        "block": selection.block and selection.block / SECOND,
+        "from": spans.time_text(selection.between[0]),
+        "until": spans.time_text(selection.between[1]),
+        "reading": reading_flags(job.inputs.options),
+    }
+
+
 def _provenance(job: Job, found: Gathered) -> list[dict[str, str]]:
     inputs = [("scoring", job.scoring.name, sha256_of(job.scoring))]
     for source in found.sources:
         role = "results" if job.results is not None else "trace"
         inputs.append((role, Path(source.name).name, sha256_of(source.path)))
     if job.results is None:
-        inputs.append(("settings", "settings in force", settings_sha256(job.settings)))
+        inputs.append(("settings", "settings in force", json_sha256(job.settings.raw)))
     elif not found.sources:
-        inputs.append(("results", "rows from Python", output.json_sha256(found.rows)))
+        inputs.append(("results", "rows from Python", json_sha256(found.rows)))
     return [dict(zip(("role", "name", "sha256"), one, strict=True)) for one in inputs]

@@ -1,23 +1,20 @@
 """The files of a ranking. Nothing in them depends on the time, or on where they are written."""
 
-import csv
 import dataclasses
 import hashlib
-import io
-import json
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
 from streameval import __version__
-from streameval.analysis.pages import json_text, make_folder
+from streameval.analysis.hashes import json_sha256
+from streameval.analysis.outputs import csv_text, encoded, json_text, save
 from streameval.analysis.ranking.leaderboard import Leaderboard
 from streameval.analysis.ranking.page import render_page
 from streameval.analysis.ranking.results import Row
 from streameval.analysis.ranking.scoring import Scoring
 from streameval.errors import StreamevalError
-from streameval.replay.ledger_file import spreadsheet_text
 
 NAMES = {
     "leaderboard": "leaderboard.csv",
@@ -44,34 +41,30 @@ def output_paths(scoring: Scoring, out: Path | None) -> dict[str, Path]:
     return paths if out is None else {kind: out / path.name for kind, path in paths.items()}
 
 
-def refuse_overwriting(paths: Iterable[Path], inputs: Sequence[Path]) -> None:
-    for path in paths:
-        if path.exists() and any(one.exists() and path.samefile(one) for one in inputs):
-            raise StreamevalError(f"{path} is an input, and would be overwritten; change --out")
-
-
 def write(
     board: Leaderboard,
     scoring: Scoring,
     paths: dict[str, Path],
     inputs: list[dict[str, str]],
+    options: dict[str, object],
     trace_results: Sequence[Row] | None,
 ) -> None:
     texts = {
-        "leaderboard": _csv([dataclasses.asdict(row) for row in board.rows]),
+        "leaderboard": csv_text([dataclasses.asdict(row) for row in board.rows]),
         "breakdown": json_text(board.breakdown),
         "page": render_page(board, scoring, inputs),
     }
     if trace_results is not None:
-        texts["results"] = _csv(trace_results)
+        texts["results"] = csv_text(trace_results)
     weights, anchors = scoring.task_weights, scoring.normalization.anchors
     expert = {"owner": weights.owner, "source": weights.source, "w_i": weights.w_i}
     texts["manifest"] = json_text(
         {
             "inputs": inputs,
+            "options": options,
             "anchors": {"scores": anchors, "sha256": json_sha256(anchors)} if anchors else None,
             "outputs": [
-                {"name": paths[kind].name, "sha256": hashlib.sha256(_bytes(text)).hexdigest()}
+                {"name": paths[kind].name, "sha256": hashlib.sha256(encoded(text)).hexdigest()}
                 for kind, text in texts.items()
             ],
             "versions": {"streameval": __version__, "python": platform.python_version()}
@@ -84,27 +77,4 @@ def write(
         }
     )
     for kind, text in texts.items():  # the manifest comes last, so it vouches for whole files
-        make_folder(paths[kind].parent)
-        paths[kind].write_bytes(_bytes(text))
-
-
-def json_sha256(value: object) -> str:
-    """Of compact JSON with sorted keys."""
-    text = json.dumps(value, sort_keys=True, separators=(",", ":"), default=str)
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="backslashreplace")  # a file's name need not be valid Unicode
-
-
-def _csv(rows: Sequence[Row]) -> str:
-    def cell(value: object) -> object:
-        if isinstance(value, bool):
-            return str(value).lower()
-        return spreadsheet_text(value) if isinstance(value, str) else value
-
-    header = list(dict.fromkeys(key for row in rows for key in row))
-    out = io.StringIO()
-    csv.writer(out).writerows([header, *([cell(row.get(key)) for key in header] for row in rows)])
-    return out.getvalue()
+        save(paths[kind], text)

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from streameval.analysis import spans
-from streameval.analysis.validation.study import Study
+from streameval.analysis.study import JUDGED, Study
 from streameval.core.results.views import AssetView
 from streameval.core.spans import contains, subtract
 from streameval.errors import StreamevalError
@@ -19,6 +19,7 @@ from streameval.times import format_duration, format_time
 
 AUTOMATIC_BLOCKS = 10
 _MOST_BLOCKS = 100_000
+_MOST_AUTOMATIC = 10_000  # most are empty where recordings lie far apart
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Piece:
     name: str
     spans: Ints
     faults: Counter[str]  # judged ones, by class
-    healthy: int  # outside every zone and exclusion
+    healthy: int  # observed, and outside every zone
 
 
 @dataclass(eq=False)
@@ -97,7 +98,7 @@ class Plan:
         for verdict in self.engine.ledger(between=self.between):
             if verdict.kind != "fault" or verdict.model not in models:
                 continue
-            if verdict.verdict in ("detected", "missed"):
+            if verdict.verdict in JUDGED:
                 self._judged[verdict.asset].add(verdict.cls)
             elif verdict.verdict != "excluded":
                 self._unjudged[verdict.asset].add((verdict.model, verdict.cls, verdict.t))
@@ -179,8 +180,10 @@ class Plan:
                 lost_faults += self._faults(task, view, lost).total()
                 assets.append(asset)
         if assets:
+            # A fault that is taken out alone takes only the nanosecond of its onset.
+            time = f" and {format_duration(lost_time)}" * (lost_time > lost_faults)
             self.warnings.append(
-                f"{task.name}: {lost_faults} fault(s) and {format_duration(lost_time)} on "
+                f"{task.name}: {lost_faults} fault(s){time} on "
                 f"{_some(assets)} are left out for every model, as not all were on duty or have "
                 "a verdict yet. --model narrows the field."
             )
@@ -191,17 +194,21 @@ class Plan:
         inside = contains(rows, np.array([fault.onset for fault in faults], np.int64))
         return Counter(fault.cls for fault, held in zip(faults, inside, strict=True) if held)
 
+    def _observed(self, asset: str, rows: Ints) -> Ints:
+        """Those of `rows` that any model observed. A shutdown between campaigns makes no run."""
+        observed = spans.observed(self.views[asset], self.models, self.between)
+        return subtract(rows, spans.complement(observed))
+
     def _pieces(self, task: Task, asset: str, rows: Ints, block: int | None) -> Iterator[Piece]:
         view = self.views[asset]
-        zones = np.array([(f.window_start, f.zone_end) for f in view.faults], np.int64)
-        healthy = subtract(rows, spans.union([zones.reshape(-1, 2), view.exclusions]))
+        healthy = subtract(self._observed(asset, rows), spans.zones(view.faults))
         start, end = int(rows[0, 0]), int(rows[-1, 1])
         if block and (end - start) // block > _MOST_BLOCKS:
             raise StreamevalError(f"--block cuts {asset} into over {_MOST_BLOCKS}; make it longer")
         for low, high in pairwise([*range(start, end, block or end - start), end]):
             if len(inside := spans.clipped(rows, (low, high))):
                 name = f"{asset} from {format_time(low)}" if block else asset
-                quiet = spans.length(spans.clipped(healthy, (low, min(high, view.cutoff))))
+                quiet = spans.length(spans.clipped(healthy, (low, high)))
                 yield Piece(asset, name, inside, self._faults(task, view, inside), quiet)
 
     def _pool(
@@ -230,10 +237,10 @@ class Plan:
         return [*runs[:-1], (runs[-1] if runs else []) + run]
 
     def _cut_into_blocks(self, task: Task, shared: dict[str, Ints], needs: Needs) -> None:
-        watched = sum(spans.length(rows) for rows in shared.values())
+        watched = sum(spans.length(self._observed(asset, rows)) for asset, rows in shared.items())
         block = math.ceil(watched / max(AUTOMATIC_BLOCKS, 2 * needs.runs)) + 1
-        longest = max(int(rows[-1, 1] - rows[0, 0]) for rows in shared.values())
-        block = max(block, longest // _MOST_BLOCKS + 1)
+        elapsed = sum(int(rows[-1, 1] - rows[0, 0]) for rows in shared.values())
+        block = max(block, elapsed // _MOST_AUTOMATIC + 1)
         runs = self._pool(task, shared, block, needs)
         if len(runs) > len(task.runs):
             self.warnings.append(

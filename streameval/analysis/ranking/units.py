@@ -58,12 +58,14 @@ class Quantity(Struct, frozen=True):
 
 def quantity(name: str, declared: Mapping[str, str]) -> Quantity:
     """`declared` holds the units that the scoring file gives by name."""
-    stem, unit = name, declared.get(name)
-    if suffixed := _SUFFIXED.fullmatch(name):
+    # A class's name says nothing of a unit, though it may end like one, as phase_w does.
+    figure = re.sub(r"^classes\..+?\.(?=\w+(\.\w+)?$)", "", name)
+    stem, unit = figure, declared.get(name)
+    if suffixed := _SUFFIXED.fullmatch(figure):
         stem, unit = suffixed[1] + (suffixed[3] or ""), unit or _SUFFIXES[suffixed[2].lower()]
     elif unit is None:
-        figure = re.sub(r"^classes\..+?\.(?=\w+(\.\w+)?$)", "", name)
         fitting = (u for names, u in _NAMED.items() if re.fullmatch(names, figure, re.IGNORECASE))
         unit = next(fitting, None)
     dimension, size = UNITS.get(unit or "", (unit or f"that of {name}", 1))
-    return Quantity(name, f"{stem.casefold()} [{dimension.casefold()}]", unit, dimension, size)
+    key = f"{name.removesuffix(figure)}{stem.casefold()} [{dimension.casefold()}]"
+    return Quantity(name, key, unit, dimension, size)

@@ -1,7 +1,7 @@
 """The operating points to try."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from streameval.analysis import spans
 from streameval.analysis.spans import Span
-from streameval.analysis.validation.study import Study
-from streameval.analysis.validation.timelines import by_stream
-from streameval.core.spans import rows_of, subtract
+from streameval.analysis.study import Study
+from streameval.core.spans import subtract
 from streameval.errors import StreamevalError
-from streameval.records import ANY, Floats, FrameBatch, Ints, StreamKey
+from streameval.records import ANY, Floats, Ints, StreamKey
 from streameval.settings import Confirm
 
 FRAMES = (1, 2, 3, 5, 8)
@@ -88,20 +87,33 @@ class _Sample:
     """A bounded sample of scores that does not depend on their order, and the greatest."""
 
     def __init__(self) -> None:
-        self.keys, self.scores, self.top = np.empty(0, np.uint64), np.empty(0), -math.inf
-        self.count, self._bar = 0, np.uint64(2**64 - 1)
+        self.top, self.count = -math.inf, 0
+        self._keys, self._scores = [np.empty(0, np.uint64)], [np.empty(0)]
+        self._kept, self._bar = 0, np.uint64(2**64 - 1)
+
+    @property
+    def scores(self) -> Floats:
+        self._scores = [np.concatenate(self._scores)]
+        return self._scores[0]
 
     def add(self, t: Ints, scores: Floats) -> None:
+        if not len(scores):
+            return
         self.count += len(scores)
-        self.top = max(self.top, float(scores.max(initial=-math.inf)))
+        self.top = max(self.top, float(scores.max()))
         keys = (t.view(np.uint64) ^ scores.view(np.uint64)) * np.uint64(0x9E3779B97F4A7C15)
-        keys = (keys ^ (keys >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93)
-        new = keys <= self._bar
-        self.keys, self.scores = np.r_[self.keys, keys[new]], np.r_[self.scores, scores[new]]
-        while len(self.keys) > _SAMPLE:
+        self._keep((keys ^ (keys >> np.uint64(32))) * np.uint64(0xD6E8FEB86659FD93), scores)
+        while self._kept > _SAMPLE:
+            keys, scores = np.concatenate(self._keys), self.scores
+            self._keys, self._scores, self._kept = [], [], 0
             self._bar >>= np.uint64(1)
-            kept = self.keys <= self._bar
-            self.keys, self.scores = self.keys[kept], self.scores[kept]
+            self._keep(keys, scores)
+
+    def _keep(self, keys: NDArray[np.uint64], scores: Floats) -> None:
+        rows = np.flatnonzero(keys <= self._bar)
+        self._keys.append(keys[rows])
+        self._scores.append(scores[rows])
+        self._kept += len(rows)
 
 
 class Scores:
@@ -117,9 +129,7 @@ class Scores:
         return [self.sign * t + 0.0 for t in _thresholds(self.healthy, self.faulty, loosest)]
 
 
-def read_scores(
-    study: Study, batches: Iterable[FrameBatch], signs: dict[str, int], earlier: Span
-) -> dict[str, Scores]:
+def read_scores(study: Study, signs: dict[str, int], earlier: Span) -> dict[str, Scores]:
     """For each model, from the earlier part alone: nothing held out may shape the choice."""
     found = {model: Scores(sign) for model, sign in signs.items()}
     times: dict[StreamKey, list[tuple[Scores, Ints, Ints]]] = {}
@@ -127,18 +137,16 @@ def read_scores(
         for view, stream in study.streams(model):
             faults = [fault for fault in view.faults if stream.cls in (ANY, fault.cls)]
             scores.faults += sum(earlier[0] <= fault.onset < earlier[1] for fault in faults)
-            zones = spans.union([rows_of([(f.window_start, f.zone_end) for f in faults], 2)])
             seen = spans.observed(view, [model], earlier)
-            key = StreamKey(view.name, study.settings.shadows.get(model, model), stream.cls)
-            times.setdefault(key, []).append((scores, seen, subtract(seen, zones)))
-    for batch in batches:
-        if batch.t.min(initial=earlier[1]) >= earlier[1]:
-            continue
-        for key, t, score in by_stream(batch):
-            for scores, seen, calm in times.get(key, ()):
-                usable, is_calm = _within(seen, t) & np.isfinite(score), _within(calm, t)
-                for sample, rows in ((scores.healthy, is_calm), (scores.faulty, ~is_calm)):
-                    sample.add(t[usable & rows], scores.sign * score[usable & rows])
+            calm = subtract(seen, spans.zones(faults))
+            key = study.scored_by(view.name, stream)
+            times.setdefault(key, []).append((scores, calm, subtract(seen, calm)))
+    for key, t, score in study.scores(before=earlier[1]):
+        finite = np.isfinite(score)
+        for scores, calm, faulty in times.get(key, ()):
+            for sample, within in ((scores.healthy, calm), (scores.faulty, faulty)):
+                rows = _within(within, t) & finite
+                sample.add(t[rows], scores.sign * score[rows])
     return found
 
 
@@ -150,7 +158,7 @@ def _within(rows: Ints, t: Ints) -> NDArray[np.bool_]:
 
 def _thresholds(healthy: _Sample, faulty: _Sample, loosest: float) -> list[float]:
     """Along the tail of the healthy scores, through the faulty ones, and evenly between."""
-    calm = healthy.scores if len(healthy.scores) else faulty.scores
+    calm = (healthy if healthy.count else faulty).scores
     if not len(calm):
         return []
     tail = np.quantile(

@@ -5,23 +5,18 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from streameval import __version__
 from streameval.analysis import evidence, gates, spans
-from streameval.analysis.hashes import settings_sha256, source_hashes
-from streameval.analysis.spans import Span
+from streameval.analysis.spans import Span, time_text
+from streameval.analysis.study import Study, choose_models, notice_texts
 from streameval.analysis.tuning import choice
 from streameval.analysis.tuning.grid import Grid, Point, Scores, read_scores, sign_of
 from streameval.analysis.tuning.paste import settings_text
-from streameval.analysis.validation.study import Study, choose_models
-from streameval.analysis.validation.validity import notice_texts, refuse_leakage, time_text
 from streameval.core.engine import Engine
 from streameval.core.results.tally import Tally, by_model, figures
 from streameval.errors import StreamevalError, shown
 from streameval.records import StreamKey
-from streameval.replay.loading import frame_batches, load
 from streameval.settings import Confirm, Settings
 from streameval.times import format_time
-from streameval.traces.inputs import Inputs
 
 Totals = dict[str, dict[str, Tally]]  # by model and class
 # Warnings about the operating point that is being replaced, or about comparing models.
@@ -34,48 +29,38 @@ _BESIDE_THE_POINT = (
 )
 
 
-def sweep(
-    inputs: Inputs,
-    settings: Settings,
-    between: Span,
-    models: Sequence[str],
-    grid: Grid,
-    holdout: float,
-    progress: bool,
-) -> dict[str, Any]:
+def check_holdout(holdout: float) -> None:
     if not 0 < holdout < 1:
         raise StreamevalError(f"--holdout is a share between 0 and 1, such as 0.3, not {holdout}")
-    replay = load(inputs, settings, progress=progress)
-    study = Study(replay.engine, settings, between)
+
+
+def sweep(study: Study, models: Sequence[str], grid: Grid, holdout: float) -> dict[str, Any]:
     names = _tunable(study, models)
     present = {name: _present(study, name) for name in names}
     parts = _split(study, names, holdout)
     scores: dict[str, Scores] = {}
     if not grid.thresholds:
         signs = {name: sign_of(confirm) for name, confirm in present.items()}
-        scores = read_scores(study, frame_batches(inputs, settings), signs, parts[0])
+        scores = read_scores(study, signs, parts[0])
     points = {name: grid.points(present[name], scores.get(name)) for name in names}
     swept, shadows = _with_shadows(study, points, present)
-    engine = load(inputs, swept, progress=progress).engine
-    totals = [by_model(engine.evaluate(between=part).tallies) for part in parts]
-    notices = replay.engine.evaluate(between=between).warnings()
+    engine = study.replayed(swept)
+    totals = [by_model(tallies) for tallies in engine.tally_spans(None, parts)]
+    notices = study.engine.evaluate(between=study.between).warnings()
     notices = [notice for notice in notices if notice.code not in _BESIDE_THE_POINT]
     blocks = {name: _tuned(study, engine, name, shadows[name], parts, totals) for name in names}
     for name, block in blocks.items():
         block["direction"] = present[name].direction
         block["warnings"] += notice_texts(notices, name)
-        if block["present"]["held_out"]["cost"]["loss"] < block["held_out"]["cost"]["loss"]:
-            block["warnings"].append("On the held-out part, the present settings are cheaper.")
+        block["warnings"] += _held_out_warnings(block)
     return {
         "verdict": gates.worst_verdict(block["held_out"]["verdict"] for block in blocks.values()),
-        "from": time_text(between[0]),
+        "from": time_text(study.between[0]),
         "split": format_time(parts[0][1]),
-        "until": time_text(between[1]),
+        "until": time_text(study.between[1]),
         "models": blocks,
-        "warnings": [*replay.notes, *notice_texts(notices, None)],
-        "sources": source_hashes(replay.sources),
-        "settings_sha256": settings_sha256(settings),
-        "version": __version__,
+        "warnings": [*study.notes, *notice_texts(notices, None)],
+        **study.provenance(),
     }
 
 
@@ -89,7 +74,7 @@ def _tunable(study: Study, wanted: Sequence[str]) -> list[str]:
                 f"model {shown(name)} has no frames, and alarms that a device confirmed "
                 "cannot be tuned; record its scores"
             )
-        refuse_leakage(study, name)
+        study.refuse_leakage(name)
     return names
 
 
@@ -185,6 +170,17 @@ def _tuned(
             for point, (earlier, later) in rows.items()
         ],
     }
+
+
+def _held_out_warnings(block: dict[str, Any]) -> list[str]:
+    chosen, present = block["held_out"], block["present"]["held_out"]
+    if not chosen["events"]["tp"] + chosen["events"]["fn"]:
+        return [
+            "The held-out part has no judged fault, so it does not check recall. If the labels "
+            "end before the frames do, give --until; else a larger --holdout."
+        ]
+    cheaper = present["cost"]["loss"] < chosen["cost"]["loss"]
+    return ["On the held-out part, the present settings are cheaper."] * cheaper
 
 
 def _edge_warnings(chosen: Point, losses: dict[Point, float]) -> list[str]:

@@ -1,19 +1,18 @@
 """The sweep as a page, as JSON and as a table."""
 
-import csv
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from streameval.analysis import gates, pages
+from streameval.analysis import gates, outputs, pages
 from streameval.analysis.tuning import choice
 from streameval.analysis.tuning.grid import Point
-from streameval.replay.ledger_file import spreadsheet_text
 
 if TYPE_CHECKING:
     from markupsafe import Markup
     from matplotlib.axes import Axes
 
+FILES = ("tune.html", "tune.json", "points.csv")
 WHY = {
     choice.PASSES: "It is the cheapest point that passes every gate on the earlier part.",
     choice.ESTIMATES: (
@@ -44,18 +43,16 @@ def write_tuning(result: dict[str, Any], out: Path) -> None:
     page = pages.render(
         "templates/tune.html.j2", result=result, charts=charts, why=WHY, kinds=gates.KINDS
     )
-    with open(out / "points.csv", "w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(["model", *Point._fields, "part", *_COLUMNS])
-        writer.writerows(
-            [spreadsheet_text(name), *(point[key] for key in Point._fields), part]
-            + [_value(point[part], column) for column in _COLUMNS]
-            for name, block in result["models"].items()
-            for point in block["points"]
-            for part in ("earlier", "held_out")
-        )
-    pages.save(out / "tune.json", pages.json_text(result))
-    pages.save(out / "tune.html", page)
+    rows = [
+        {"model": name, **{key: point[key] for key in Point._fields}, "part": part}
+        | {column: _value(point[part], column) for column in _COLUMNS}
+        for name, block in result["models"].items()
+        for point in block["points"]
+        for part in ("earlier", "held_out")
+    ]
+    texts = page, outputs.json_text(result), outputs.csv_text(rows)
+    for name, text in zip(FILES, texts, strict=True):
+        outputs.save(out / name, text)
 
 
 def _value(figures: dict[str, Any], column: str) -> Any:

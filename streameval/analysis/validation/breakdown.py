@@ -5,7 +5,7 @@ from typing import Any
 
 from streameval.analysis.evidence import Cell, Evidence
 from streameval.analysis.spans import Span
-from streameval.analysis.validation.study import Study
+from streameval.analysis.study import Study
 from streameval.core.results.tally import COUNTS
 from streameval.core.results.views import AssetView
 from streameval.times import FOREVER, NEVER

@@ -3,19 +3,17 @@
 from collections.abc import Sequence
 from typing import Any
 
-from streameval import __version__
 from streameval.analysis import gates
-from streameval.analysis.hashes import settings_sha256, source_hashes
+from streameval.analysis.spans import time_text
+from streameval.analysis.study import Study, choose_models, notice_texts
 from streameval.analysis.validation import breakdown, scenarios, timing, validity
 from streameval.analysis.validation.comparison import compare
 from streameval.analysis.validation.operator_load import operator_load
-from streameval.analysis.validation.study import Study, choose_models
-from streameval.replay.loading import Replay
 from streameval.times import SECOND
 
 
 def build_report(
-    study: Study, replay: Replay, models: Sequence[str], baseline: str | None, delay_weight: float
+    study: Study, models: Sequence[str], baseline: str | None, delay_weight: float
 ) -> dict[str, Any]:
     """The verdict is the worst of the candidates': `models`, or else all but the baseline."""
     baselines = choose_models([] if baseline is None else [baseline], study.models, "--baseline")
@@ -23,21 +21,21 @@ def build_report(
     candidates = choose_models(models, study.models, "--model") or others or baselines
     names = list(dict.fromkeys([*candidates, *baselines]))
     for name in names:
-        validity.refuse_leakage(study, name)
+        study.refuse_leakage(name)
     evaluation = study.engine.evaluate(between=study.between)
     # The verdict speaks of silence, and a baseline is compared like with like.
     answered = ("worse_than_silence", *["unequal_watch"] * (bool(baselines) or len(names) == 1))
     notices = [notice for notice in evaluation.warnings() if notice.code not in answered]
     blocks = {name: _model(study, name, delay_weight) for name in names}
     for name, block in blocks.items():
-        block["warnings"] = validity.notice_texts(notices, name)
+        block["warnings"] = notice_texts(notices, name)
         block["warnings"] += validity.cautions(block)
     return {
         "verdict": gates.worst_verdict(blocks[name]["verdict"] for name in candidates),
         "candidates": candidates,
         "baseline": baseline,
-        "from": validity.time_text(study.between[0]),
-        "until": validity.time_text(study.between[1]),
+        "from": time_text(study.between[0]),
+        "until": time_text(study.between[1]),
         "sample": study.settings.sample / SECOND,
         "models": blocks,
         "comparisons": {
@@ -46,12 +44,9 @@ def build_report(
             for name in candidates
             if name != other
         },
-        "warnings": [*replay.notes, *validity.notice_texts(notices, None)],
+        "warnings": [*study.notes, *notice_texts(notices, None)],
         "input": evaluation.summary()["input"],
-        "sources": source_hashes(replay.sources),
-        "settings": study.settings.raw,
-        "settings_sha256": settings_sha256(study.settings),
-        "version": __version__,
+        **study.provenance(),
     }
 
 

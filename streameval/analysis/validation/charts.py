@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from streameval.analysis import pages
-from streameval.analysis.validation.study import Study
+from streameval.analysis.study import Study
 from streameval.times import SECOND
 
 if TYPE_CHECKING:

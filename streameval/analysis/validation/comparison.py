@@ -7,7 +7,7 @@ import numpy as np
 from streameval.analysis import intervals, spans
 from streameval.analysis.evidence import Evidence, block_edges, cut
 from streameval.analysis.intervals import Interval, Units
-from streameval.analysis.validation.study import Study
+from streameval.analysis.study import Study
 from streameval.core.results.views import Verdict
 from streameval.core.spans import subtract
 from streameval.times import DAY, SECOND, format_time
@@ -106,7 +106,7 @@ class _Table:
         """Returns the healthy asset-days, which differ a little between the two: their mean."""
         cells: dict[tuple[int, int, float], tuple[int, int]] = {}
         for sign, side in ((1, ours), (-1, theirs)):
-            for asset, block, cls, tally in side.cells:
+            for asset, block, cls, tally, _ in side.cells:
                 if tally.healthy or tally.false_alarms:
                     key = self.number[asset], block, self.cost(cls).false_alarm
                     gain, healthy = cells.get(key, (0, 0))

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from streameval.analysis import spans
-from streameval.analysis.validation.study import Study
+from streameval.analysis.study import Study
 from streameval.core.results.tally import ratio
 from streameval.times import DAY, SECOND, format_time
 

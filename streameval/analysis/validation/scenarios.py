@@ -4,7 +4,7 @@ from typing import Any
 
 from streameval.analysis.evidence import Evidence
 from streameval.analysis.gates import against_silence
-from streameval.analysis.validation.study import Case
+from streameval.analysis.study import Case
 from streameval.errors import StreamevalError
 from streameval.settings import Cost
 

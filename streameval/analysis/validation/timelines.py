@@ -4,7 +4,7 @@ These are plain SVG paths, not matplotlib charts: there are hundreds, and they s
 width of a phone while their labels stay readable.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
@@ -13,9 +13,9 @@ import numpy as np
 
 from streameval.analysis import spans
 from streameval.analysis.spans import Span
-from streameval.analysis.validation.study import Case, Study
+from streameval.analysis.study import Case, Study
 from streameval.core.results.views import AssetView, StreamView
-from streameval.records import Floats, FrameBatch, Ints, StreamKey
+from streameval.records import Floats, Ints, StreamKey
 from streameval.times import SECOND, clamp
 
 WIDE, NARROW = 400, 120  # columns of a timeline and of a close-up
@@ -45,8 +45,9 @@ class Strip:
         """Take in frames, in time order."""
         first, last = np.searchsorted(t, self.span)
         column = np.minimum(self._x(t[first:last]).astype(np.intp), self.columns - 1)
-        np.fmin.at(self.low, column, score[first:last])
-        np.fmax.at(self.high, column, score[first:last])
+        score = np.clip(score[first:last], -_FINITE, _FINITE)
+        np.fmin.at(self.low, column, score)
+        np.fmax.at(self.high, column, score)
 
     def geometry(self) -> dict[str, Any]:
         threshold = self.stream.confirm.threshold
@@ -154,18 +155,16 @@ class Timelines:
         for case in turns[: limit - sum(map(len, self.false_alarms.values()))]:
             self.misses[case.row.model].append((case, self._around_fault(case)))
 
-    def read_scores(self, batches: Iterable[FrameBatch]) -> None:
+    def read_scores(self) -> None:
         strips = [strip for group in self.assets.values() for strip in group]
         strips += [strip for group in self.misses.values() for _, strip in group]
         strips += [strip for group in self.false_alarms.values() for _, strip in group]
         wanted: dict[StreamKey, list[Strip]] = {}
         for strip in strips:
-            model = self.study.settings.shadows.get(strip.stream.model, strip.stream.model)
-            wanted.setdefault(StreamKey(strip.view.name, model, strip.stream.cls), []).append(strip)
-        for batch in batches if wanted else ():
-            for key, t, score in by_stream(batch):
-                for strip in wanted.get(key, ()):
-                    strip.add(t, np.clip(score, -_FINITE, _FINITE))
+            wanted.setdefault(self.study.scored_by(strip.view.name, strip.stream), []).append(strip)
+        for key, t, score in self.study.scores() if wanted else ():
+            for strip in wanted.get(key, ()):
+                strip.add(t, score)
 
     def _streams(self, asset: str) -> list[StreamView]:
         streams = self.study.views[asset].streams
@@ -221,12 +220,3 @@ def _by_loss(report: dict[str, Any]) -> Sequence[str]:
             counts = name in report["candidates"]
             loss[asset] = loss.get(asset, 0) + counts * figures["cost"]["loss"]
     return sorted(loss, key=lambda asset: (-loss[asset], asset))
-
-
-def by_stream(batch: FrameBatch) -> Iterable[tuple[StreamKey, Ints, Floats]]:
-    """Each stream's frames in a batch, in time order."""
-    index = np.zeros(len(batch.t), np.int32) if batch.index is None else batch.index
-    order = np.lexsort((batch.t, index))
-    for rows in np.split(order, np.flatnonzero(np.diff(index[order])) + 1):
-        if len(rows):
-            yield batch.streams[index[rows[0]]], batch.t[rows], batch.score[rows]

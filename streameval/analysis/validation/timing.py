@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from streameval.analysis.validation.study import Case, Study
+from streameval.analysis.study import Case, Study
 from streameval.core.results.views import StreamView
 from streameval.times import SECOND
 

@@ -8,40 +8,10 @@ import numpy as np
 from streameval.analysis import pages, spans
 from streameval.analysis.evidence import Evidence
 from streameval.analysis.intervals import MIN_ASSETS, wilson
-from streameval.analysis.spans import Span
-from streameval.analysis.validation.study import Study
-from streameval.core.results.notices import Notice
+from streameval.analysis.spans import time_text
+from streameval.analysis.study import Study
 from streameval.core.spans import contains, subtract
-from streameval.errors import StreamevalError, shown
-from streameval.times import FOREVER, MAX_TIME, NEVER, SECOND, format_time
-
-
-def time_text(t: int | None) -> str | None:
-    return None if t is None or abs(t) > MAX_TIME else format_time(t)
-
-
-def training_period(study: Study, model: str) -> Span | None:
-    declared = study.settings.model(model)
-    start, end = declared.trained_from, declared.trained_until
-    if start is None and end is None:
-        return None
-    return NEVER if start is None else start, FOREVER if end is None else end
-
-
-def refuse_leakage(study: Study, model: str) -> None:
-    trained = training_period(study, model)
-    if trained is None:
-        return
-    seen = spans.union(spans.observed(v, [model], study.between) for v in study.views.values())
-    overlap = spans.clipped(seen, trained)
-    if len(overlap):
-        start, end = map(time_text, trained)
-        mends = [f"{flag} {t}" for flag, t in (("--from", end), ("--until", start)) if t]
-        raise StreamevalError(
-            f"leakage: model {shown(model)} would be judged on time that it was trained on, "
-            f"{format_time(overlap[0, 0])} to {format_time(overlap[-1, 1])}. "
-            f"Leave it out with {' or '.join(mends)}"
-        )
+from streameval.times import SECOND
 
 
 def validity(
@@ -55,7 +25,7 @@ def validity(
         observed.append(spans.observed(view, [model], study.between))
         excluded += spans.length(covered) - spans.length(kept)
         unlabelled += spans.length(kept) - spans.length(observed[-1])
-    seen, trained = spans.union(observed), training_period(study, model)
+    seen, trained = spans.union(observed), study.training_period(model)
     return {
         "period": [time_text(int(seen[0, 0])), time_text(int(seen[-1, 1]))] if len(seen) else None,
         "trained": None if trained is None else [time_text(t) for t in trained],
@@ -65,6 +35,7 @@ def validity(
         "excluded_seconds": excluded / SECOND,
         "unlabelled_seconds": unlabelled / SECOND,
         "faults_during_outages": _during_outages(study, model),
+        "faults_judged_twice": evidence.repeats,
         "regimes_without_healthy_time": [
             name
             for name, block in regimes.items()
@@ -90,10 +61,6 @@ def _during_outages(study: Study, model: str) -> int:
     return sum(int((~contains(covered[key], np.array(ts))).sum()) for key, ts in onsets.items())
 
 
-def notice_texts(notices: list[Notice], model: str | None) -> list[str]:
-    return [n.text[0].upper() + n.text[1:] for n in notices if n.model == model]
-
-
 def cautions(block: dict[str, Any]) -> Iterator[str]:
     """What a reader of one model's verdict must know, beyond the engine's own warnings."""
     found = block["validity"]
@@ -101,6 +68,11 @@ def cautions(block: dict[str, Any]) -> Iterator[str]:
         yield "No time was observed: check the time range, the exclusions and the labels."
     if no_data := block["missed"]["no_data"]:
         yield f"{no_data} of {block['events']['fn']} missed faults fell wholly in an outage."
+    if twice := found["faults_judged_twice"]:
+        yield (
+            f"About {twice} faults count twice, as a stream of their class and one of class `any` "
+            "both judge them. The intervals allow for it; to count each once, name two models."
+        )
     if found["misses_cluster_in_time"]:
         yield "Misses gather in some periods, so recall may be drifting: check with --from."
     if regimes := found["regimes_without_healthy_time"]:

@@ -3,20 +3,18 @@
 from pathlib import Path
 from typing import Any
 
-from streameval.analysis import gates, pages
+from streameval.analysis import gates, outputs, pages
+from streameval.analysis.study import Study
 from streameval.analysis.validation import charts, validity
-from streameval.analysis.validation.study import Study
 from streameval.analysis.validation.timelines import HEIGHT, Timelines
 from streameval.replay.ledger_file import write_ledger
-from streameval.replay.loading import frame_batches
-from streameval.traces.inputs import Inputs
+
+FILES = ("report.html", "report.json", "ledger.csv")
 
 
-def write_report(
-    report: dict[str, Any], study: Study, inputs: Inputs, out: Path, max_pictures: int
-) -> None:
+def write_report(report: dict[str, Any], study: Study, out: Path, max_pictures: int) -> None:
     timelines = Timelines(study, report, max_pictures)
-    timelines.read_scores(frame_batches(inputs, study.settings))
+    timelines.read_scores()
     blocks = report["models"].items()
     page = pages.render(
         "templates/report.html.j2",
@@ -25,11 +23,12 @@ def write_report(
         plot_height=HEIGHT,
         kinds=gates.KINDS,
         scope=validity.scope,
-        settings_text=pages.json_text(report["settings"]),
+        settings_text=outputs.json_text(report["settings"]),
         delay_charts={name: charts.delay_chart(study, name, block) for name, block in blocks},
         cost_charts={name: charts.cost_chart(name, block) for name, block in blocks},
     )
+    html, json, csv = (out / name for name in FILES)
+    outputs.save(json, outputs.json_text(report))
     ledger = study.engine.ledger(between=study.between)
-    write_ledger((row for row in ledger if row.model in report["models"]), out / "ledger.csv")
-    pages.save(out / "report.json", pages.json_text(report))
-    pages.save(out / "report.html", page)
+    write_ledger((row for row in ledger if row.model in report["models"]), csv)
+    outputs.save(html, page)

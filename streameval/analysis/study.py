@@ -1,0 +1,168 @@
+"""What a report, a tuning and a ranking all start from: a replayed trace and a time range."""
+
+import functools
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from streameval import __version__
+from streameval.analysis import evidence, spans
+from streameval.analysis.hashes import json_sha256, reading_flags, sha256_of
+from streameval.analysis.outputs import refuse_overwriting
+from streameval.analysis.spans import Span, time_text
+from streameval.core.engine import Engine
+from streameval.core.results.notices import Notice
+from streameval.core.results.views import AssetView, FaultView, StreamView, Verdict
+from streameval.errors import StreamevalError, shown, suggest
+from streameval.records import Floats, FrameBatch, Ints, StreamKey
+from streameval.replay.batches import by_stream
+from streameval.replay.loading import frame_batches, load_trace
+from streameval.replay.trace import HeldTrace
+from streameval.settings import Settings
+from streameval.times import FOREVER, NEVER, format_time
+from streameval.traces.inputs import Inputs, find_sources
+
+JUDGED = ("detected", "missed")
+
+
+class Case(NamedTuple):
+    """A fault with one stream's verdict on it."""
+
+    row: Verdict
+    fault: FaultView
+
+
+class Findings(NamedTuple):
+    """The part of a model's ledger that the report speaks of."""
+
+    cases: list[Case]
+    false_alarms: dict[str, Ints]  # by asset: rows of (start, end, pieces)
+
+    @property
+    def judged(self) -> list[Case]:
+        return [case for case in self.cases if case.row.verdict in JUDGED]
+
+
+def choose_models(wanted: Iterable[str], known: Sequence[str], flag: str) -> list[str]:
+    chosen = list(dict.fromkeys(wanted))
+    for name in chosen:
+        if name not in known:
+            raise StreamevalError(
+                f"{flag}: there is no model {shown(name)}; {suggest(name, known)}"
+            )
+    return chosen
+
+
+def notice_texts(notices: list[Notice], model: str | None) -> list[str]:
+    return [n.text[0].upper() + n.text[1:] for n in notices if n.model == model]
+
+
+class Study:
+    def __init__(
+        self,
+        inputs: Inputs,
+        settings: Settings,
+        between: Span,
+        progress: bool,
+        outputs: Iterable[Path],
+    ) -> None:
+        self.settings, self.between, self._progress = settings, between, progress
+        self.sources = find_sources(inputs, settings)
+        self._options = inputs.options
+        refuse_overwriting(outputs, [source.path for source in self.sources])
+        self._trace = HeldTrace(self.sources, settings, progress=progress)
+        replay = load_trace(self._trace, settings, progress=progress)
+        engine = self.engine = replay.engine
+        self.notes = replay.notes
+        self.views: dict[str, AssetView] = {name: engine.asset(name) for name in engine.assets()}
+        self.models = sorted({s.model for view in self.views.values() for s in view.streams})
+        if not self.models:
+            raise StreamevalError(
+                "the input holds no frame, heartbeat or alarm, so there is no model to judge; "
+                "`streameval inspect` shows how the files were read"
+            )
+        self.edges = functools.cache(self._edges)
+        self.findings = functools.cache(self._findings)
+
+    def streams(self, model: str) -> list[tuple[AssetView, StreamView]]:
+        views = self.views.values()
+        return [(view, s) for view in views for s in view.streams if s.model == model]
+
+    def provenance(self) -> dict[str, Any]:
+        return {
+            "sources": [
+                {"name": source.name, "bytes": source.size, "sha256": sha256_of(source.path)}
+                for source in self.sources
+            ],
+            "reading": reading_flags(self._options),
+            "settings": self.settings.raw,
+            "settings_sha256": json_sha256(self.settings.raw),
+            "version": __version__,
+        }
+
+    def replayed(self, settings: Settings) -> Engine:
+        """The same trace under other settings."""
+        return load_trace(self._trace, settings, progress=self._progress).engine
+
+    def frame_batches(self) -> Iterator[FrameBatch]:
+        return frame_batches(self._trace)
+
+    def scores(self, before: int = FOREVER) -> Iterator[tuple[StreamKey, Ints, Floats]]:
+        """Times and scores, in parts of one stream each, which are in time order within."""
+        for batch in self.frame_batches():
+            for part in by_stream(batch) if batch.t.min(initial=before) < before else ():
+                in_order = (part.t[1:] >= part.t[:-1]).all()
+                rows = slice(None) if in_order else np.argsort(part.t)
+                yield part.streams[0], part.t[rows], part.score[rows]
+
+    def scored_by(self, asset: str, stream: StreamView) -> StreamKey:
+        """The stream whose frames it confirms: its own, or for a shadow its model's."""
+        return StreamKey(asset, self.settings.shadows.get(stream.model, stream.model), stream.cls)
+
+    def training_period(self, model: str) -> Span | None:
+        declared = self.settings.model(model)
+        start, end = declared.trained_from, declared.trained_until
+        if start is None and end is None:
+            return None
+        return NEVER if start is None else start, FOREVER if end is None else end
+
+    def refuse_leakage(self, model: str) -> None:
+        trained = self.training_period(model)
+        if trained is None:
+            return
+        seen = spans.union(spans.observed(v, [model], self.between) for v in self.views.values())
+        overlap = spans.clipped(seen, trained)
+        if len(overlap):
+            start, end = map(time_text, trained)
+            mends = [f"{flag} {t}" for flag, t in (("--from", end), ("--until", start)) if t]
+            raise StreamevalError(
+                f"leakage: model {shown(model)} would be judged on time that it was trained on, "
+                f"{format_time(overlap[0, 0])} to {format_time(overlap[-1, 1])}. "
+                f"Leave it out with {' or '.join(mends)}"
+            )
+
+    def cells(self, model: str, asset: str, within: Iterable[Span]) -> list[evidence.Cell]:
+        return evidence.cut(self.engine, self.views[asset], within, self.edges(model), model)
+
+    def evidence(self, model: str) -> evidence.Evidence:
+        cells = [cell for asset in self.views for cell in self.cells(model, asset, [self.between])]
+        return evidence.Evidence(cells, self.settings)
+
+    def _edges(self, model: str) -> list[int]:
+        return evidence.block_edges(self.views.values(), [model], self.between)
+
+    def _findings(self, model: str) -> Findings:
+        found = Findings([], {})
+        for asset, view in self.views.items():
+            faults = {(fault.cls, fault.onset): fault for fault in view.faults}
+            false = array("q")  # a chattering model has millions
+            for row in self.engine.ledger(asset=asset, model=model, between=self.between):
+                if row.kind == "fault":
+                    found.cases.append(Case(row, faults[row.cls, row.t]))
+                elif row.false_alarms:
+                    false.extend((row.t, row.end, row.false_alarms))
+            found.false_alarms[asset] = np.array(false, np.int64).reshape(-1, 3)
+        return found
