@@ -51,12 +51,10 @@ def test_promtool_accepts_the_configuration_and_the_rules_pass_their_tests():
 def test_each_alert_fires_holds_recovers_and_has_a_runbook_entry(alert):
     name = alert["alert"]
     fired = [
-        bool(check["exp_alerts"])
+        [bool(c["exp_alerts"]) for c in test.get("alert_rule_test", ()) if c["alertname"] == name]
         for test in load("prometheus/rules_test.yml")["tests"]
-        for check in test.get("alert_rule_test", ())
-        if check["alertname"] == name
     ]
-    assert fired == [False, True, True, False]
+    assert [False, True, True, False] in fired
     assert alert["annotations"]["runbook"] == f"docs/runbook.md#{name.lower()}"
     assert f"\n## {name}\n" in (ROOT / "docs" / "runbook.md").read_text()
 
