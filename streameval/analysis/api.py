@@ -70,10 +70,10 @@ def tune(
     until: Moment = None,
     models: str | Sequence[str] = (),
     holdout: float = HOLDOUT,
-    thresholds: Iterable[float] = (),
-    frames: Iterable[int] = (),
-    clear_frames: Iterable[int] = (),
-    clear_margins: Iterable[float] = (),
+    thresholds: float | Iterable[float] = (),
+    frames: int | Iterable[int] = (),
+    clear_frames: int | Iterable[int] = (),
+    clear_margins: float | Iterable[float] = (),
 ) -> dict[str, Any]:
     """Choose each model's operating point on the earlier time, and judge it on the rest.
 
@@ -89,9 +89,13 @@ def tune(
         arguments.between(start, until),
         out=out,
         models=arguments.texts(models),
-        grid=Grid(tuple(thresholds), tuple(frames), tuple(clear_frames), tuple(clear_margins)),
+        grid=Grid(*map(_values, (thresholds, frames, clear_frames, clear_margins))),
         holdout=holdout,
     )
+
+
+def _values(given: Any) -> tuple[Any, ...]:
+    return tuple(given) if isinstance(given, Iterable) else (given,)
 
 
 def _outputs(out: Path | None, names: Sequence[str]) -> list[pathlib.Path]:

@@ -177,7 +177,7 @@ def test_a_long_trace_is_not_swept_where_it_would_only_chatter(tmp_path):
 
 def test_a_held_out_part_without_faults_is_pointed_out(tmp_path):
     records = [r for r in noisy_fleet() if r["type"] == "frame" or r["t"] < 4000]
-    block = tune(write(tmp_path, records), BASE, thresholds=(0.4,), frames=(2,))["models"]["m"]
+    block = tune(write(tmp_path, records), BASE, thresholds=0.4, frames=2)["models"]["m"]
     assert "no judged fault" in block["warnings"][0]
 
 
