@@ -20,7 +20,7 @@ from streameval.records import StreamKey
 from streameval.times import DAY, SECOND, parse_duration, parse_time
 
 Count = Annotated[int, Meta(ge=1, le=2**31)]
-Amount = Annotated[float, Meta(ge=0)]
+Amount = Annotated[float, Meta(ge=0, le=1e15)]  # sums of costs must stay finite
 Share = Annotated[float, Meta(ge=0, le=1)]
 
 # These keys hold nanoseconds once they are read.

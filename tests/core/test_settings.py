@@ -57,6 +57,7 @@ def test_classes_inherit_and_set_the_largest_early():
         ({"sample": 0}, "sample: must be longer than zero"),
         ({"models": {"m": {"max_gap": "0s"}}}, "models.m.max_gap: must be longer than zero"),
         ({"confirm": {"frames": 0}}, "confirm.frames = 0"),
+        ({"cost": {"miss": 1e307}}, "cost.miss = 1e+307"),
         ({"confirm": {"threshold": float("nan")}}, "finite"),
         ({"confirm": {"clear_threshold": 0.6}}, "on its alarm side"),
         (
