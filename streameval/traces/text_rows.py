@@ -1,14 +1,8 @@
 """A small table of something else than records, such as results, as rows of text."""
 
-import os
-from collections.abc import Sequence
-
 from streameval.traces.columns.cells import Numbers
 from streameval.traces.context import Context
 from streameval.traces.formats.detect import open_tables
-from streameval.traces.notes import ReadNotes
-from streameval.traces.options import ReadOptions
-from streameval.traces.source import Source
 from streameval.traces.table import as_coded, cell_text
 
 
@@ -42,14 +36,3 @@ class TextRows:
     def notes(self) -> list[str]:
         """What was assumed, so far."""
         return self._context.notes.lines()
-
-
-def read_text_rows(
-    path: str | os.PathLike[str], expected: Sequence[str], options: ReadOptions | None = None
-) -> TextRows:
-    """`expected` are names that tell the header from the rows above it."""
-    name = os.fspath(path)
-    source = Source(path=name, name=name, size=0, options=options or ReadOptions())
-    context = Context(source, ReadNotes())
-    context.expected = expected
-    return TextRows(context)

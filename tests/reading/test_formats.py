@@ -17,7 +17,6 @@ from streameval.errors import StreamevalError
 from streameval.records import Frame, FrameBatch, parse_record
 from streameval.traces.formats import decoders
 from streameval.traces.read import split
-from streameval.traces.text_rows import read_text_rows
 from tests.reading.helpers import at, faults, read_sources, rows_of, sources_of, traces, write
 from tests.support import RULE_CASES
 
@@ -209,9 +208,3 @@ def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     with pytest.raises(StreamevalError, match=r"pip install"):
         traces(path)
-
-
-def test_a_table_of_something_else_as_text(tmp_path):
-    table = read_text_rows(write(tmp_path, "Results\nrun;f1\n01;0,5\n"), ["run", "f1"])
-    assert (table.header, table.rows) == (["run", "f1"], [("line 3", ["01", "0,5"])])
-    assert table.number("0,5") == 0.5

@@ -126,3 +126,24 @@ def test_json_with_an_index_of_times(tmp_path, orient, dates):
     frame = pd.DataFrame({"asset": "p", "score": [0.5, 1]}, index=TIMES)
     path = write(tmp_path, frame.to_json(orient=orient, date_format=dates))
     assert traces(path).frames == [("p", "default", NS[0], 0.5), ("p", "default", NS[1], 1)]
+
+
+@pytest.mark.parametrize("rows", [1, 30_000])
+def test_joined_exports_whose_columns_differ_in_order(tmp_path, rows):
+    path = write(tmp_path, "t,score,x\n" + "1,0.5,0.1\n" * rows + "x,t,score\n0.1,2,0.5\n")
+    with pytest.raises(StreamevalError, match=f"line {rows + 2} has the header again"):
+        traces(path, skip_bad_rows=True)
+
+
+def test_a_separator_of_thousands_is_pointed_out(tmp_path):
+    result = traces(write(tmp_path, "t;score\n1;0,5\n2;1.234\n"))
+    assert result.scores == [0.5, 1234]
+    assert "1.234 are read as 1234" in result.said
+
+
+def test_a_stream_that_begins_in_the_repeated_hour_below_another(tmp_path):
+    clocks = ("02:00", "02:30", "02:00", "02:30", "03:00", "23:30")
+    rows = "".join(f"{asset},2026-10-25 {clock},1\n" for asset in "ab" for clock in clocks)
+    times = traces(write(tmp_path, f"asset,t,score\n{rows}"), timezone="Europe/Berlin").times
+    utc = ("00:00", "00:30", "01:00", "01:30", "02:00", "22:30")
+    assert times == [at(f"2026-10-25 {clock}") for clock in utc] * 2

@@ -83,6 +83,9 @@ class Numbers:
 
     def _settle(self, text: str) -> str:
         if self._mark is not None:
+            if self._mark not in text and self._context.options.decimal is None:
+                example = "1.234" if "." in text else "1,234"
+                self._context.say(f"numbers like {example} are read as 1234 (--decimal)")
             return self._mark
         if self._separator == ";":
             mark = "," if "," in text else "."

@@ -110,7 +110,9 @@ class RepeatedHours:
             if passage is None or abs(t - passage.last) > DAY:
                 before = int(first[certain[above - 1]]) if above else self._before
                 step = None if before is None else t - before
-                backwards = step is not None and -DAY < step < 0
+                if step is not None and step < -3 * shift:  # the end of another stream's rows
+                    step = None
+                backwards = step is not None and step < 0
                 sparse = step is None or (-step - shift if backwards else step) >= shift
                 passage = self._passages[key] = _Passage(t, backwards, sparse)
             else:

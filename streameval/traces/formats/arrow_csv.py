@@ -73,9 +73,7 @@ class ArrowCsv:
             (batch,) = table.combine_chunks().to_batches()
             columns = {int(name): column_from(batch[name]) for name in batch.schema.names}
             first = columns[self._first]
-            if isinstance(first, Coded) and not {"", self._header[self._first]}.isdisjoint(
-                first.values
-            ):
+            if isinstance(first, Coded) and not {"", *self._header}.isdisjoint(first.values):
                 return None  # an empty row, or the header again
             return Chunk(block.lines, columns, lambda row: block.lines_before() + row + 1)
         return None

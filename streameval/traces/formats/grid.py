@@ -43,7 +43,7 @@ class Grid:
 
     def chunk(self, rows: Iterable[Row], positions: Iterable[int], *, quiet: bool = False) -> Chunk:
         """The rows below the header that hold data."""
-        width, first = len(self.header), self.header[0]
+        width, names = len(self.header), set(self.header)
         lines, kept, broken = [], [], []
         for line, cells in rows:
             if line <= self.line:
@@ -52,7 +52,7 @@ class Grid:
                 broken.append((line, cells))
                 continue
             is_full = len(cells) == width and "" not in cells and line != self._units_line
-            if not is_full or cells[0] == first or str(cells[0])[0] in "#\ufeff-=":
+            if not is_full or cells[0] in names or str(cells[0])[0] in "#\ufeff-=":
                 if (other := self._other_row(line, cells)) is not None:
                     if other and not quiet:
                         self._context.count(f"{other} left out", 1)
@@ -84,11 +84,15 @@ class Grid:
         is_ragged = len(cells) != len(self.header) and not headers.looks_like_data(texts[1:])
         if texts[0].startswith("#") and (texts[0][1:2] in (" ", "#") or is_lone or is_ragged):
             return "comment rows"
-        if (
-            headers.plain(texts[0]) == self._plain[0]
-            and list(map(headers.plain, texts)) == self._plain
-        ):
-            return "repeated header rows"
+        if headers.plain(texts[0]) in self._plain:
+            names = list(map(headers.plain, texts))
+            if names == self._plain:
+                return "repeated header rows"
+            # To skip this row would read all below it under the wrong names.
+            if len(filled) > 1 and sorted(names) == sorted(self._plain):
+                raise self._context.error(
+                    f"line {line} has the header again, in another order; split the file there"
+                )
         if line == self._units_line:
             return "rows of units"
         if all(re.fullmatch(r"[-=+]{3,}", text) for text in filled):
