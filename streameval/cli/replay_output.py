@@ -9,7 +9,6 @@ from rich.text import Text
 
 from streameval.cli.summary_table import summary_table
 from streameval.core.results.evaluation import Evaluation
-from streameval.core.results.findings import Findings
 from streameval.core.results.input_counts import InputCounts
 from streameval.core.results.notices import Notice
 from streameval.records import StreamKey
@@ -18,7 +17,6 @@ from streameval.settings import Confirm
 from streameval.times import FOREVER, NEVER, format_duration, format_time
 from streameval.traces.notes import printable
 
-_SCORES_SEEN = ("crosses", "over", "under")  # how a stream's scores lay to its threshold
 # The warnings that say why a fault is pending or unwatched, in the table's few words.
 _UNJUDGED = {
     "classes_do_not_meet": "unwatched where it has no stream of the fault's class",
@@ -87,11 +85,11 @@ def _scope(question: Question) -> str:
 
 
 def _operating_points(model: str, evaluation: Evaluation) -> str:
-    settings, findings = evaluation.settings, evaluation.findings or Findings()
+    settings = evaluation.settings
     points = {
         cls: _operating_point(settings.confirm(StreamKey("", model, cls)))
         for name, cls in sorted(evaluation.tallies)
-        if name == model and any(findings.seen(side, model, cls).count for side in _SCORES_SEEN)
+        if name == model and evaluation.has_scores(model, cls)
     }
     if not points:
         return "its alarm records; no scores were read"

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from streameval.core.engine import Engine
-from streameval.core.results.input_counts import InputCounts
 from streameval.records import Frame, FrameBatch
 from streameval.replay.batches import as_batch
 from streameval.replay.feeding import feed
@@ -35,20 +34,7 @@ def load_trace(trace: Trace, settings: Settings, *, progress: bool = False) -> R
     engine = feed(trace.records, settings, live=live, progress=progress)
     for reason, count in trace.notes.rejected.items():
         engine.reject(reason, count)
-    notes = trace.notes.lines() + duplicate_notes(engine.input_counts())
-    return Replay(engine, notes, trace.sources)
-
-
-def duplicate_notes(counts: InputCounts) -> list[str]:
-    """Many duplicates are often the only sign that a file was misunderstood."""
-    total = counts.frames + counts.duplicates
-    if counts.duplicates <= total // 10:
-        return []
-    return [
-        f"{counts.duplicates:,} of {total:,} frames repeat a time of their stream, and of each "
-        "time only the score most toward alarm counts. Do files overlap, have times lost their "
-        "seconds, or does a column name the asset or model (--column asset=NAME)?"
-    ]
+    return Replay(engine, trace.notes.lines(), trace.sources)
 
 
 def frame_batches(trace: Trace) -> Iterator[FrameBatch]:

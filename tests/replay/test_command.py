@@ -173,3 +173,9 @@ def test_a_terminal_gets_progress_and_a_pipe_gets_only_the_result(tmp_path):
         assert json.load(run.stdout)["input"]["frames"] == len(fleet.frames()) - 16
     os.close(screen)
     assert re.search(rb"Reading.*Sorting.*warning:", shown, re.DOTALL)
+
+
+def test_times_that_lost_their_seconds_are_pointed_out(tmp_path):
+    path = tmp_path / "saved-by-excel.csv"
+    path.write_text("t,score\n" + "".join(f"3/14/2026 8:{s // 60:02},0\n" for s in range(120)))
+    assert "duplicates" in replay(path)["warning_codes"]
