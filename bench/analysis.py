@@ -20,7 +20,8 @@ from streameval.analysis.api import tune
 from streameval.analysis.tuning.grid import Point
 from streameval.core.engine import warm_up
 from streameval.replay.loading import load
-from streameval.settings import Settings, parse_moment
+from streameval.setting_keys import parse_moment
+from streameval.settings import Settings
 from streameval.times import FOREVER
 from streameval.traces.inputs import Inputs
 

@@ -18,8 +18,9 @@ from streameval.core.engine import Engine
 from streameval.live.sidecar import Sidecar
 from streameval.live.sources.half_written import why_half_written
 from streameval.live.sources.label_memory import FILE_NAME, LabelMemory
-from streameval.records import parse_record
-from streameval.settings import Settings, parse_moment, parse_window
+from streameval.parsing import parse_record
+from streameval.setting_keys import parse_moment, parse_window
+from streameval.settings import Settings
 from streameval.state.blocks import pack_block, read_blocks
 from streameval.state.folder import CHECKPOINT, LABELS, claim, segment_path
 from streameval.state.intake import Intake

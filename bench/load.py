@@ -7,7 +7,8 @@ import msgpack
 import numpy as np
 
 from streameval.core.engine import Engine
-from streameval.records import StreamKey, parse_record
+from streameval.parsing import parse_record
+from streameval.records import StreamKey
 from streameval.settings import Settings
 from streameval.times import SECOND
 

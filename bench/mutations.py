@@ -12,7 +12,8 @@ import msgpack
 from streameval.errors import RecordError
 from streameval.live.wire import unpacking
 from streameval.live.wire.decoding import Decoder
-from streameval.records import Frame, FrameBatch, StreamKey, parse_record
+from streameval.parsing import parse_record
+from streameval.records import Frame, FrameBatch, StreamKey
 from streameval.state.entries import Frames, Item, Refusal
 from streameval.times import MAX_TIME, NO_TIME
 

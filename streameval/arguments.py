@@ -6,7 +6,8 @@ from datetime import date
 from typing import Any
 
 from streameval.errors import StreamevalError
-from streameval.settings import Settings, parse_moment
+from streameval.setting_keys import parse_moment
+from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER
 from streameval.traces.inputs import Inputs
 

@@ -9,19 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from streameval.arguments import Moment, SettingsLike, between, settings_from
 from streameval.core.engine import Engine
 from streameval.errors import RecordError
-from streameval.records import (
-    ANY,
-    DEFAULT,
-    Frame,
-    FrameBatch,
-    Heartbeat,
-    Ints,
-    Record,
-    StreamKey,
-    parse_record,
-)
+from streameval.parsing import parse_record
+from streameval.records import ANY, DEFAULT, Frame, FrameBatch, Heartbeat, Ints, Record, StreamKey
 from streameval.replay.ledger_file import ledger_row
-from streameval.settings import parse_window
+from streameval.setting_keys import parse_window
 from streameval.times import NO_TIME
 
 _CHUNK = 1 << 16  # rows that are converted at a time, so that they stay in the cache

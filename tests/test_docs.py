@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from streameval import settings as settings_module
+from streameval import setting_keys
 from streameval.cli import build_app
 from streameval.core.results.notices import CODES
 from streameval.settings import Settings
@@ -79,7 +79,7 @@ def test_the_readme_lists_every_page():
 
 def test_every_setting_and_warning_is_described():
     tables = ("Confirm", "Match", "Cost", "Gates", "Model", "Live")
-    keys = [key for name in tables for key in getattr(settings_module, name).__struct_fields__]
+    keys = [key for name in tables for key in getattr(setting_keys, name).__struct_fields__]
     for page, names in (("settings.md", keys), ("rules.md", CODES)):
         text = (DOCS / page).read_text("utf-8")
         assert [name for name in names if f"`{name}`" not in text] == []

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from streameval.analysis import intervals, pages
 from streameval.analysis.evidence import Evidence
 from streameval.analysis.intervals import Interval
-from streameval.settings import Gates, Settings
+from streameval.setting_keys import Gates
+from streameval.settings import Settings
 from streameval.times import HOUR, SECOND
 
 GO, NO_GO, SHORT = "go", "no-go", "too little evidence"

@@ -223,7 +223,7 @@ def _time(text: str | None, flag: str) -> int | None:
 
 
 def _checked(keys: dict[str, Any]) -> Any:
-    from streameval.records import parse_record
+    from streameval.parsing import parse_record
 
     if keys.get("end") is not None and keys["end"] < keys["t"]:
         end, start = format_time(keys["end"]), format_time(keys["t"])

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from streameval.errors import SettingsError, StreamevalError
-from streameval.settings import parse_moment
+from streameval.setting_keys import parse_moment
 from streameval.times import FOREVER, NEVER
 
 

@@ -13,7 +13,7 @@ from streameval.cli.settings_options import SettingsOptions
 from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import TraceOptions
 from streameval.errors import StreamevalError
-from streameval.settings import parse_window
+from streameval.setting_keys import parse_window
 from streameval.times import FOREVER, NEVER, parse_duration
 
 

@@ -13,7 +13,7 @@ from streameval.core.results.input_counts import InputCounts
 from streameval.core.results.notices import Notice
 from streameval.records import StreamKey
 from streameval.replay.answers import Answer, Question
-from streameval.settings import Confirm
+from streameval.setting_keys import Confirm
 from streameval.times import FOREVER, NEVER, format_duration, format_time
 from streameval.traces.notes import printable
 

@@ -23,7 +23,8 @@ from streameval.core.frames.confirmation import ALARM_WIDTH
 from streameval.core.frames.track import Track
 from streameval.core.spans import GrowingTable
 from streameval.errors import StreamevalError
-from streameval.records import Ints, StreamKey, parse_record, to_map
+from streameval.parsing import parse_record
+from streameval.records import Ints, StreamKey, to_map
 from streameval.times import NEVER
 
 FORMAT = 1

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from streameval.core.jit import kernel
 from streameval.errors import shown
 from streameval.records import Heartbeat, Ints, StreamKey
-from streameval.settings import Live
+from streameval.setting_keys import Live
 from streameval.state.entries import Frames
 from streameval.times import SECOND, clamp, format_duration
 

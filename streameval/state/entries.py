@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
+from streameval.parsing import parse_record
 from streameval.records import (
     Alarm,
     Exclusion,
@@ -25,7 +26,6 @@ from streameval.records import (
     Regime,
     Retire,
     StreamKey,
-    parse_record,
     to_map,
 )
 from streameval.times import NEVER, SECOND, clamp, format_time

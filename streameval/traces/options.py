@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 
 from streameval.errors import SettingsError, shown, suggest
 from streameval.records import TYPE_NAMES
-from streameval.settings import Count, read_keys
+from streameval.setting_keys import Count, read_keys
 
 NAME_KEYS = ("asset", "model", "class")
 TIME_KEYS = ("t", "end", "received", "emitted")

@@ -5,7 +5,7 @@ import pytest
 
 from streameval.core.engine import Engine
 from streameval.errors import RecordError, StreamevalError
-from streameval.records import parse_record
+from streameval.parsing import parse_record
 from streameval.settings import Settings
 from streameval.times import SECOND
 

@@ -8,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streameval.errors import RecordError
-from streameval.records import Fault, Frame, StreamKey, parse_record, time_column, to_map
+from streameval.parsing import parse_record, time_column
+from streameval.records import Fault, Frame, StreamKey, to_map
 from streameval.times import NO_TIME, SECOND, UNITS, format_time, parse_duration, parse_time
 
 MOMENT = 1_773_475_500 * SECOND  # 2026-03-14T08:05:00Z

@@ -6,7 +6,8 @@ import socket
 import msgpack
 import zmq
 
-from streameval.records import Frame, FrameBatch, parse_record
+from streameval.parsing import parse_record
+from streameval.records import Frame, FrameBatch
 from streameval.times import NO_TIME
 
 

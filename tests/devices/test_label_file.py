@@ -12,7 +12,8 @@ import pytest
 from streameval.errors import StreamevalError
 from streameval.live.sources import label_file
 from streameval.live.sources.label_file import LabelFile
-from streameval.records import Span, parse_record
+from streameval.parsing import parse_record
+from streameval.records import Span
 from streameval.settings import Settings
 from streameval.times import SECOND
 from streameval.traces.inputs import Inputs

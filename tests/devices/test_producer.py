@@ -13,7 +13,8 @@ import pytest
 from streameval import records
 from streameval.client import Producer, outbox, packing
 from streameval.errors import StreamevalError
-from streameval.records import Frame, Retire, StreamKey, parse_record
+from streameval.parsing import parse_record
+from streameval.records import Frame, Retire, StreamKey
 from streameval.times import SECOND, parse_time
 from tests.devices.stand_in import one_by_one, router
 from tests.sidecar.process import wait_for

@@ -13,7 +13,7 @@ from streameval.cli import main
 from streameval.core.engine import Engine
 from streameval.live.monitor import Health
 from streameval.live.monitoring.http import HttpServer
-from streameval.records import parse_record
+from streameval.parsing import parse_record
 from streameval.settings import Settings
 from tests.support import ROOT
 

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from streameval.errors import StreamevalError
-from streameval.records import Frame, FrameBatch, parse_record
+from streameval.parsing import parse_record
+from streameval.records import Frame, FrameBatch
 from streameval.traces.formats import decoders
 from streameval.traces.read import split
 from tests.reading.helpers import at, faults, read_sources, rows_of, sources_of, traces, write

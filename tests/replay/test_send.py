@@ -12,7 +12,7 @@ import msgpack
 import pytest
 import zmq
 
-from streameval.records import parse_record
+from streameval.parsing import parse_record
 from streameval.times import SECOND
 from tests.replay import fleet
 from tests.replay.commands import command, refusal, replay

@@ -10,7 +10,8 @@ from streameval.analysis.tuning.grid import Point
 from streameval.errors import StreamevalError
 from streameval.replay import trace as traces
 from streameval.replay.loading import load
-from streameval.settings import Settings, parse_moment
+from streameval.setting_keys import parse_moment
+from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER
 from streameval.traces.inputs import Inputs
 from tests.report.made import command, fault, frames, noisy_fleet, write

@@ -15,7 +15,8 @@ from hypothesis import strategies
 
 from streameval.core.engine import Engine
 from streameval.core.results.tally import COUNTS
-from streameval.records import FrameBatch, parse_record
+from streameval.parsing import parse_record
+from streameval.records import FrameBatch
 from streameval.settings import Settings
 from streameval.times import NO_TIME
 from tests import naive

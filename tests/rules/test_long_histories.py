@@ -4,7 +4,7 @@ import random
 from dataclasses import replace
 
 from streameval.core.engine import Engine
-from streameval.records import parse_record
+from streameval.parsing import parse_record
 from streameval.settings import Settings
 from tests.rules.checking import EFFORT, assert_tallies, check_both_views, for_all, judged, play
 from tests.rules.scenarios import (

@@ -15,7 +15,7 @@ from streameval.analysis.study import Study
 from streameval.core.spans import subtract
 from streameval.errors import StreamevalError
 from streameval.records import ANY, Floats, Ints, StreamKey
-from streameval.settings import Confirm
+from streameval.setting_keys import Confirm
 
 FRAMES = (1, 2, 3, 5, 8)
 THRESHOLDS = 40

@@ -15,7 +15,8 @@ from streameval.core.engine import Engine
 from streameval.core.results.tally import Tally, by_model, figures
 from streameval.errors import StreamevalError, shown
 from streameval.records import StreamKey
-from streameval.settings import Confirm, Settings
+from streameval.setting_keys import Confirm
+from streameval.settings import Settings
 from streameval.times import format_time
 
 Totals = dict[str, dict[str, Tally]]  # by model and class

@@ -6,7 +6,7 @@ from streameval.analysis.evidence import Evidence
 from streameval.analysis.gates import against_silence
 from streameval.analysis.study import Case
 from streameval.errors import StreamevalError
-from streameval.settings import Cost
+from streameval.setting_keys import Cost
 
 ILLUSTRATIVE = {"critical": Cost(10, 1), "balanced": Cost(1, 1), "auxiliary": Cost(1, 5)}
 DELAY_WEIGHTS = (0.05, 0.25)

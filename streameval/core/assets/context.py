@@ -9,7 +9,8 @@ from streameval.core.assets.revisions import Revisions
 from streameval.core.frames.bank import FrameBank
 from streameval.core.matching import KINDS
 from streameval.records import Exclusion, Fault, Ints
-from streameval.settings import Confirm, Settings
+from streameval.setting_keys import Confirm
+from streameval.settings import Settings
 from streameval.times import parse_duration
 
 

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 from streameval.core.assets.revisions import end_of, start_of
 from streameval.records import Fault
-from streameval.settings import Match, Settings
+from streameval.setting_keys import Match
+from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER, SECOND, clamp
 
 

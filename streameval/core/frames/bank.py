@@ -21,7 +21,7 @@ from streameval.core.frames.staging import (
 from streameval.core.frames.track import FoundRows, Track
 from streameval.core.spans import GrowingTable
 from streameval.records import Ints
-from streameval.settings import Confirm
+from streameval.setting_keys import Confirm
 from streameval.times import FOREVER, NEVER, NO_TIME
 
 _PASS_FRAMES = 1 << 16  # a pass over this many stays in the processor's cache

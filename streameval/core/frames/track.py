@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from streameval.core.frames.confirmation import ALARM_WIDTH
 from streameval.core.spans import NO_SPANS, GrowingTable, rows_of
 from streameval.records import Ints
-from streameval.settings import Confirm
+from streameval.setting_keys import Confirm
 from streameval.times import FOREVER, NEVER, NO_TIME
 
 NO_ALARMS = rows_of([], ALARM_WIDTH)

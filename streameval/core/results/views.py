@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from streameval.records import Ints
-from streameval.settings import Confirm
+from streameval.setting_keys import Confirm
 
 
 class FaultView(Struct, frozen=True):

@@ -19,7 +19,7 @@ from streameval.live.monitoring.web_server import (
     error_response,
     json_response,
 )
-from streameval.settings import parse_window
+from streameval.setting_keys import parse_window
 
 Query = Mapping[str, str]
 

@@ -9,7 +9,8 @@ from streameval.core.engine import Engine
 from streameval.core.results.views import AssetStatus, AssetView, StreamStatus
 from streameval.live.monitor import Health
 from streameval.records import Ints
-from streameval.settings import Settings, parse_window
+from streameval.setting_keys import parse_window
+from streameval.settings import Settings
 from streameval.times import NEVER, SECOND, format_time
 
 MAX_STREAMS = 200

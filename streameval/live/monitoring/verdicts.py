@@ -8,7 +8,7 @@ from streameval.core.engine import Engine
 from streameval.core.results.views import Verdict
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.replay.ledger_file import ledger_row
-from streameval.settings import parse_moment
+from streameval.setting_keys import parse_moment
 from streameval.times import FOREVER, NEVER, format_duration, format_time
 
 PARAMETERS = ("asset", "model", "class", "kind", "verdict", "from", "until", "limit", "skip")

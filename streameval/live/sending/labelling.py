@@ -14,15 +14,8 @@ from msgspec import structs
 
 from streameval.client.connection import Connection, Keys
 from streameval.errors import StreamevalError, shown
-from streameval.records import (
-    EVERY_ASSET,
-    TYPE_NAMES,
-    Exclusion,
-    Fault,
-    Record,
-    parse_record,
-    to_map,
-)
+from streameval.parsing import parse_record
+from streameval.records import EVERY_ASSET, TYPE_NAMES, Exclusion, Fault, Record, to_map
 
 Label = Fault | Exclusion
 T = TypeVar("T")

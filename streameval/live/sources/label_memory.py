@@ -7,16 +7,8 @@ from typing import Any
 import msgpack
 
 from streameval.errors import StreamevalError
-from streameval.records import (
-    Exclusion,
-    Fault,
-    Labelled,
-    Regime,
-    Retire,
-    Span,
-    parse_record,
-    to_map,
-)
+from streameval.parsing import parse_record
+from streameval.records import Exclusion, Fault, Labelled, Regime, Retire, Span, to_map
 from streameval.state import folder
 
 Row = Fault | Exclusion | Labelled | Regime | Retire

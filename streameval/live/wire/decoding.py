@@ -13,7 +13,8 @@ from streameval.live.wire import unpacking
 from streameval.live.wire.runs import Run, as_run, join_runs, leading_runs
 from streameval.live.wire.scan import UNUSUAL, Scanner
 from streameval.live.wire.unpacking import Unpacker
-from streameval.records import Frame, FrameBatch, Ints, StreamKey, parse_record
+from streameval.parsing import parse_record
+from streameval.records import Frame, FrameBatch, Ints, StreamKey
 from streameval.state.entries import Frames, Item, Refusal
 from streameval.times import NO_TIME
 

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from streameval.errors import RecordError
-from streameval.records import MAX_NAME, Floats, parse_name
+from streameval.parsing import parse_name
+from streameval.records import MAX_NAME, Floats
 from streameval.times import NO_TIME
 from streameval.traces.context import Context, Fail
 from streameval.traces.table import ABSENT, Coded, Column, Mask, as_coded, cell_text

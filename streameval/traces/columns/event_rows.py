@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from streameval.errors import RecordError
-from streameval.records import EVERY_ASSET, Ints, Record, parse_record, time_column
+from streameval.parsing import parse_record, time_column
+from streameval.records import EVERY_ASSET, Ints, Record
 from streameval.times import MAX_TIME, NO_TIME, SECOND, parse_duration
 from streameval.traces.columns import cells
 from streameval.traces.columns.journal import Journal

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.records import Floats, Ints, time_column
+from streameval.parsing import time_column
+from streameval.records import Floats, Ints
 from streameval.times import DAY, FOREVER, HOUR, MAX_TIME, NO_TIME, SECOND, UNITS
 from streameval.traces.columns.spellings import take_apart
 from streameval.traces.context import Context, Fail
