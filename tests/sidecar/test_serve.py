@@ -24,6 +24,7 @@ NEVER_IDLE = '[live]\nidle = "off"\n'
 @pytest.fixture
 def context():
     context = zmq.Context()
+    context.linger = 2000  # a socket that is collected with a message unsent would wait for ever
     yield context
     context.destroy(linger=0)
 
@@ -177,7 +178,8 @@ def test_curve_admits_only_the_listed_keys(tmp_path, capsys, context):
         plain.connect(served.pull)
         plain.send(msgpack.packb(frames(0, 1, model="plain")))
         assert monitor.poll(60_000)
-        plain.disable_monitor()  # an event with nobody to read it would block ZeroMQ for good
+        plain.disable_monitor()
+        plain.close(linger=0)
         wait_for(lambda: "refused the key" in served.log(), "the refusal")
         with producer("clients/pump", served.pull, acknowledged=False):
             assert list(served.wait_frames(1)["models"]) == ["clients/pump"]
