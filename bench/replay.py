@@ -51,13 +51,19 @@ def one_arrow_thread() -> Iterator[None]:
 
 
 def on_one_core(work: Callable[[], None]) -> None:
-    """Threads that `work` starts inherit the limit."""
     cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(cores)})
+    _hold_threads_to({min(cores)})
     try:
         work()
     finally:
-        os.sched_setaffinity(0, cores)
+        _hold_threads_to(cores)
+
+
+def _hold_threads_to(cores: set[int]) -> None:
+    """Arrow's pools outlive a replay, so the threads that exist are held too."""
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(ProcessLookupError):
+            os.sched_setaffinity(int(thread), cores)
 
 
 def measure(name: str, path: Path, fleet: Fleet) -> Iterator[Ratio | Figure]:

@@ -61,7 +61,7 @@ def tables(file: OpenFile, context: Context) -> Iterator[Table]:
                 buffer_size=_BUFFER_BYTES,
             )
             with _damage_reported(context):
-                for batch in _ahead(reader.iter_batches(BATCH_ROWS, groups, names)):
+                for batch in _batches(reader, groups, names):
                     columns = {p: column_from(_cast(batch[header[p]], iso.get(p))) for p in wanted}
                     yield Chunk(batch.num_rows, columns, (done + 1).__add__)
                     done += batch.num_rows
@@ -113,9 +113,11 @@ def _cast(array: Any, kind: Any) -> Any:
         return array
 
 
-def _ahead(batches: Iterator[Any]) -> Iterator[Any]:
+def _batches(reader: Any, groups: range, names: list[str]) -> Iterator[Any]:
     """The next batch is decoded while this one is evaluated."""
-    if pa.cpu_count() == 1:
+    threaded = pa.cpu_count() > 1  # else all jobs would queue for Arrow's one thread
+    batches = reader.iter_batches(BATCH_ROWS, groups, names, use_threads=threaded)
+    if not threaded:
         yield from batches
         return
     with ThreadPoolExecutor(1) as pool:
