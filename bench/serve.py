@@ -1,8 +1,9 @@
 """How fast `serve` takes messages in, with full evaluation on."""
 
+import contextlib
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import msgpack
@@ -25,50 +26,70 @@ BASELINE = "a pyzmq recv + msgpack.unpackb loop"
 def run() -> Iterator[Ratio]:
     warm_up()
     load = Load(streams=100, steps=20_000, events=4)
-    work = "serve, one frame a message, from a full queue"
-    yield _from_a_full_queue(work, load, list(load.single_frames()), reach=1, aim=2)
+    messages = list(load.single_frames())
+    yield from _from_a_full_queue("serve, one frame a message", load, messages, reach=1, aim=2)
     load = Load(streams=100, steps=200_000, events=10)
     work = "serve, 1,000 frames a message as bin columns"
-    yield _from_a_full_queue(work, load, list(load.bin_columns(1000)), reach=0.5, aim=0.8)
+    yield from _from_a_full_queue(work, load, list(load.bin_columns(1000)), reach=0.5, aim=0.8)
     yield _through_producer(Load(streams=100, steps=10_000, events=2))
+
+
+class _Counting(Sidecar):
+    """Calls `done` once it has received `left` messages."""
+
+    left: int
+    done: Callable[[], None]
+
+    def receive(self, payloads: Sequence[bytes]) -> None:
+        super().receive(payloads)
+        self.left -= len(payloads)
+        if not self.left:
+            self.done()
 
 
 def _from_a_full_queue(
     work: str, load: Load, messages: list[bytes], reach: float, aim: float
-) -> Ratio:
-    """`serve`'s own loop in this process, since only an inproc queue can be filled beforehand."""
+) -> Iterator[Ratio]:
+    """`serve`'s own loop in this process. Every message is queued before the clock starts.
+
+    In memory, that leaves the loop's cost alone. Over TCP, both sides also pay for the transport.
+    """
     expected = load.summary()
 
-    def measure(consume: Callable[[Sockets], None]) -> float:
-        sockets = Sockets(pull=["inproc://full"])
-        try:
-            sender = sockets.context.socket(zmq.PUSH)
-            sender.sndhwm = 0
-            sender.connect("inproc://full")
-            for message in messages:
-                sender.send(message)
-            start = time.perf_counter()
-            consume(sockets)
-            return time.perf_counter() - start
-        finally:
-            sockets.close()
+    def measure(endpoint: str, consume: Callable[[Sockets], float]) -> float:
+        with contextlib.closing(Sockets(pull=[endpoint])) as sockets, zmq.Context() as device:
+            context = sockets.context if endpoint.startswith("inproc") else device
+            with context.socket(zmq.PUSH) as sender:
+                sender.sndhwm = sender.linger = 0
+                sender.connect(sockets.addresses[0][1])
+                for message in messages:
+                    sender.send(message)
+                start = time.perf_counter()
+                return consume(sockets) - start
 
-    def evaluate(sockets: Sockets) -> None:
-        sidecar = Sidecar(Intake(Engine(Settings({"live": {"idle": "off"}}), live=True)))
-        loop = Loop(sidecar, sockets)
-        while loop.round():
-            pass
-        loop.close()
-        check(work, sidecar.engine.evaluate().summary(), expected)
+    def evaluate(sockets: Sockets) -> float:
+        sidecar = _Counting(Intake(Engine(Settings({"live": {"idle": "off"}}), live=True)))
+        loop, ends = Loop(sidecar, sockets), []
 
-    def only_unpack(sockets: Sockets) -> None:
+        def done() -> None:
+            check(work, sidecar.engine.evaluate().summary(), expected)
+            ends.append(time.perf_counter())
+            loop.stop()
+
+        sidecar.left, sidecar.done = len(messages), done
+        loop.run()
+        return ends[0]
+
+    def only_unpack(sockets: Sockets) -> float:
         receive, unpack = sockets.pull.recv, msgpack.unpackb
         for _ in range(len(messages)):
             unpack(receive())
+        return time.perf_counter()
 
-    ours, theirs = alternate(partial(measure, evaluate), partial(measure, only_unpack))
-    detail = f"{load.frames / ours / 1e6:.3g} against {load.frames / theirs / 1e6:.3g} M frames/s"
-    return Ratio(work, BASELINE, theirs / ours, reach, aim, detail)
+    for way, endpoint in (("in memory", "inproc://full"), ("over TCP", "tcp://127.0.0.1:*")):
+        ours, theirs = alternate(*(partial(measure, endpoint, c) for c in (evaluate, only_unpack)))
+        rates = " against ".join(f"{load.frames / seconds / 1e6:.3g}" for seconds in (ours, theirs))
+        yield Ratio(f"{work}, {way}", BASELINE, theirs / ours, reach, aim, f"{rates} M frames/s")
 
 
 def _through_producer(load: Load) -> Ratio:
