@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, tzinfo
 from numbers import Real
 from typing import Annotated, Any, Literal
 
@@ -164,18 +165,27 @@ def _convert(key: str, value: Any, kind: Any) -> Any:
     return msgspec.convert(value, kind)
 
 
-def parse_moment(value: object) -> int:
-    """A time in a setting or a flag: seconds, a date or a date and time, UTC unless it says."""
+def parse_moment(value: object, zone: tzinfo = UTC) -> int:
+    """A setting's or flag's time: seconds, a date or a date and time, in `zone` unless it says."""
     if isinstance(value, Real):
         return parse_time(value, key="time")
     text = str(value).strip()
     for attempt in (text, f"{text}Z", f"{text}T00:00Z"):
         try:
-            return parse_time(attempt)
+            t = parse_time(attempt)
         except RecordError:
             continue
+        return t if attempt == text else t - _offset_at(t, zone, text)
     try:
         return parse_time(int(text) if text.isdigit() else float(text))
     except ValueError:
         hint = "write 2026-03-14, 2026-03-14T08:05:00Z or seconds"
         raise SettingsError(f"{shown(text)} is not a time; {hint}") from None
+
+
+def _offset_at(wall: int, zone: tzinfo, text: str) -> int:
+    shown_by_clocks = datetime(1970, 1, 1) + timedelta(seconds=wall // SECOND)
+    first, second = (zone.utcoffset(shown_by_clocks.replace(fold=fold)) for fold in (0, 1))
+    if first is None or first != second:
+        raise SettingsError(f"clocks in {zone} skip or repeat {shown(text)}; add its offset")
+    return int(first.total_seconds()) * SECOND

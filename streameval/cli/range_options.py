@@ -1,16 +1,20 @@
 """The flags that narrow the figures to a range of time."""
 
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 from typing import Annotated
 
 from cyclopts import Parameter
 
+from streameval.cli.trace_options import TraceOptions
 from streameval.errors import SettingsError, StreamevalError
 from streameval.setting_keys import parse_moment
 from streameval.times import FOREVER, NEVER
 
 
-@Parameter(name="*", group="Time range (2026-03-14, 2026-03-14T08:05+01:00 or seconds; else UTC)")
+@Parameter(
+    name="*", group="Time range (2026-03-14 08:05 in --timezone, with an offset, or seconds)"
+)
 @dataclass(frozen=True, kw_only=True)
 class RangeOptions:
     start: Annotated[str | None, Parameter(name="--from")] = None
@@ -18,15 +22,20 @@ class RangeOptions:
     until: str | None = None
     "Count only what lies before this time."
 
-    def between(self) -> tuple[int, int]:
-        start, until = _moment("--from", self.start, NEVER), _moment("--until", self.until, FOREVER)
+    def between(self, files: TraceOptions | None) -> tuple[int, int]:
+        """Times without an offset are in the zone that the files' are said to be in."""
+        from streameval.traces.options import find_zone
+
+        zone = UTC if files is None or files.timezone is None else find_zone(files.timezone)
+        start = _moment("--from", self.start, zone, NEVER)
+        until = _moment("--until", self.until, zone, FOREVER)
         if until <= start:
             raise StreamevalError(f"--until {self.until} is not after --from {self.start}")
         return start, until
 
 
-def _moment(flag: str, text: str | None, default: int) -> int:
+def _moment(flag: str, text: str | None, zone: tzinfo, default: int) -> int:
     try:
-        return default if text is None else parse_moment(text)
+        return default if text is None else parse_moment(text, zone)
     except SettingsError as error:
         raise StreamevalError(f"{flag}: {error}") from None

@@ -75,7 +75,7 @@ def run(
             models=model,
             groups=_groups(group),
             block=block_length(block),
-            between=(time_range or RangeOptions()).between(),
+            between=(time_range or RangeOptions()).between(files),
         ),
         baseline=baseline,
         seed=seed,

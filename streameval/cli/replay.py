@@ -59,7 +59,7 @@ def run(
     refuse_flags(traces, run)
     settings = (options or SettingsOptions()).load()
     inputs = (files or TraceOptions()).inputs(traces)
-    between = (time_range or RangeOptions()).between()
+    between = (time_range or RangeOptions()).between(files)
     question = Question(None if window is None else parse_window(window), between, bool(verdicts))
     given = (*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions)
     if not given:

@@ -53,7 +53,7 @@ def run(
     result = api.run_report(
         (files or TraceOptions()).inputs(traces),
         (settings or SettingsOptions()).load(),
-        (time_range or RangeOptions()).between(),
+        (time_range or RangeOptions()).between(files),
         out=out,
         models=model,
         baseline=baseline,

@@ -74,7 +74,7 @@ def run(
     result = api.run_tune(
         (files or TraceOptions()).inputs(traces),
         (settings or SettingsOptions()).load(),
-        (time_range or RangeOptions()).between(),
+        (time_range or RangeOptions()).between(files),
         out=out,
         models=model,
         grid=grid,

@@ -119,6 +119,23 @@ def test_a_window_and_a_range(tmp_path):
     assert "2025-10-09T08:55:00Z" <= min(times) < max(times) < "2025-10-09T08:57:30Z"
 
 
+def test_a_range_without_an_offset_is_in_the_zone_of_the_files(tmp_path):
+    frames, faults = tmp_path / "frames.csv", tmp_path / "faults.csv"
+    hours = [f"2026-07-{day} {hour:02}:00" for day in (10, 11) for hour in range(24)]
+    frames.write_text("t,score\n" + "".join(f"{hour},0\n" for hour in hours))
+    faults.write_text("t,end\n2026-07-11 01:00,2026-07-11 01:30\n")
+    flags = frames, "--faults", faults, "--timezone", "Europe/Berlin"
+
+    def missed(*between):
+        return replay(*flags, *between)["models"]["default"]["events"]["fn"]
+
+    assert [missed("--from", "2026-07-11"), missed("--until", "2026-07-11")] == [1, 0]
+    assert [missed("--from", f"2026-07-11 01:0{minute}") for minute in (0, 1)] == [1, 0]
+    assert missed("--from", "2026-07-11T00:00Z") == 0
+    for unclear in ("2026-03-29 02:30", "2026-10-25 02:30"):
+        assert "skip or repeat" in refusal("replay", *flags, "--until", unclear)
+
+
 def test_openmetrics(tmp_path):
     path = tmp_path / "history.om"
     replay(*fleet.arguments(tmp_path), "--openmetrics", path, "--step", "100s")
