@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Paths = Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, json_list=False)]
 Texts = Annotated[tuple[str, ...], Parameter(json_list=False)]
 _PLAIN = (
-    *("from_name", "timezone", "date_order", "time_unit", "repeated_hour"),
+    *("from_name", "timezone", "date_order", "time_unit", "duration_unit", "repeated_hour"),
     *("encoding", "separator", "decimal", "header_row", "skip_bad_rows"),
 )
 
@@ -47,6 +47,8 @@ class TraceOptions:
     "Whether 03/04/2026 is in April (dmy) or in March (mdy)."
     time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = None
     "What a number in a time column counts. Default: going by its size."
+    duration_unit: Literal["ns", "us", "ms", "s", "min", "h", "d", "w"] | None = None
+    "What a number in a duration column counts, where its header does not say."
     repeated_hour: Literal["first", "second"] | None = None
     "Which is meant by a time that occurs twice, when summer time ends."
     encoding: str | None = None

@@ -82,7 +82,8 @@ RECORD_NAMES = FRAME_NAMES | SPAN_NAMES
 _KNOWN = set().union(
     *(t for names in (FRAME_NAMES, SPAN_NAMES) for ts in names.values() for t in ts)
 )
-_TIME_NAMES = set().union(*FRAME_NAMES["t"], *SPAN_NAMES["duration"], {"received", "emitted"})
+_DURATIONS = set().union(*SPAN_NAMES["duration"])
+_TIME_NAMES = set().union(*FRAME_NAMES["t"], _DURATIONS, {"received", "emitted"})
 
 _HINTS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sek", "秒"), "s"),
@@ -95,6 +96,18 @@ _HINTS = {
     **dict.fromkeys(("utc", "gmt"), "utc"),
     "local": "local",
 }
+# Under a duration these are units too; elsewhere `m` may be metres, and `day` a date.
+_LENGTHS = {
+    **{word: unit for word, unit in _HINTS.items() if unit not in ("utc", "local")},
+    **dict.fromkeys(("std", "stunde"), "h"),
+    **dict.fromkeys(("day", "tag"), "d"),
+    **dict.fromkeys(("w", "wk", "wks", "week", "weeks", "woche", "wochen", "周"), "w"),
+    "m": "min",
+    "sekunden": "s",
+}
+_NO_LENGTHS = re.compile(
+    r"(month|year|shift|sample|frame|cycle|row|step|tick)s?|monate|jahre|月|年"
+)
 _BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _DATA = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|\d{1,4}[-/.年]\d\d?[-/.月]\d.*", re.IGNORECASE)
 
@@ -122,6 +135,38 @@ def split_hint(name: str) -> tuple[str, str | None]:
 def _bare(unit: str) -> str:
     unit = unit.strip(" .").casefold().removeprefix("in ")
     return {"day": "d", "std": "h"}.get(unit, unit)  # outside brackets, these mean other things
+
+
+def unit_of_length(word: str) -> str | None:
+    return _LENGTHS.get(word.strip(" .").casefold().removeprefix("in "))
+
+
+def duration_unit(name: str) -> str | None:
+    """The unit that a duration's header states; as it is written, if it is none that is known."""
+    name = unicodedata.normalize("NFKC", name).strip()
+    if match := _BRACKETS.search(name):
+        return unit_of_length(match[1]) or duration_unit(name[: match.start()]) or match[1] or None
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    if words and stem_of(name) in _DURATIONS:  # also without a space, as in 时长分钟
+        words[-1] = plain(name).removeprefix(stem_of(name)).removeprefix("in")
+    if words and (words[-1] in _LENGTHS or _NO_LENGTHS.fullmatch(words[-1])):
+        return _LENGTHS.get(words[-1], words[-1])
+    return _LENGTHS.get(words[0]) if words and words[0].endswith("s") else None  # Hours down
+
+
+def is_duration(name: str) -> bool:
+    return stem_of(name) in _DURATIONS
+
+
+@functools.lru_cache(maxsize=8192)
+def stem_of(name: str) -> str:
+    """As `split_hint` gives it, but `duration_weeks` is `duration` too."""
+    stem = split_hint(name)[0]
+    for known in _DURATIONS:
+        unit = stem.removeprefix(known).removeprefix("in")
+        if stem.startswith(known) and (unit in _LENGTHS or _NO_LENGTHS.fullmatch(unit)):
+            return known
+    return stem
 
 
 def find_column(header: Sequence[str], name: str) -> list[int]:

@@ -22,6 +22,7 @@ KEYS = (
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 TimeUnit = Literal["s", "ms", "us", "ns", "excel"]
+DurationUnit = Literal["ns", "us", "ms", "s", "min", "h", "d", "w"]
 RepeatedHour = Literal["first", "second"]
 Cells = dict[str, tuple[str, ...]]  # for each column, the values that select a row
 
@@ -55,6 +56,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     timezone: str | None = None
     date_order: DateOrder | None = None
     time_unit: TimeUnit | None = None
+    duration_unit: DurationUnit | None = None
     repeated_hour: RepeatedHour | None = None
     encoding: str | None = None
     separator: str | None = None
@@ -189,7 +191,7 @@ def _shaped(key: str, value: Any, place: str) -> Any:
         return _texts(value, place)
     if key == "separator" and isinstance(value, str):
         return _SEPARATOR_NAMES.get(value.lower(), value)
-    if key in ("date_order", "time_unit", "repeated_hour", "decimal"):
+    if key in ("date_order", "time_unit", "duration_unit", "repeated_hour", "decimal"):
         kinds = {field.name: field.type for field in structs.fields(ReadOptions)}
         choices = kinds[key].__args__[0].__args__
         if value not in choices:

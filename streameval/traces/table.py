@@ -63,6 +63,7 @@ class Table:
     chunks: Callable[[Wanted], Iterator[Chunk]]  # all rows, the sample's too; call it once
     place: str = "line"  # what `Chunk.line` counts
     is_typed_in: bool = False  # text or a sheet, where spaces around a cell mean nothing
+    is_sheet: bool = False
     is_maps: bool = False  # JSON or msgpack, where null is an absent key
     separator: str | None = None
     preamble: Sequence[str] = ()  # the rows above the header

@@ -2,25 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from streameval.errors import RecordError
-from streameval.parsing import parse_record, time_column
+from streameval.parsing import parse_record
 from streameval.records import EVERY_ASSET, Ints, Record
-from streameval.times import MAX_TIME, NO_TIME, SECOND, parse_duration
+from streameval.times import NO_TIME
 from streameval.traces.columns import cells
+from streameval.traces.columns.durations import Durations
 from streameval.traces.columns.journal import Journal
 from streameval.traces.columns.keys import Keys
 from streameval.traces.columns.time_columns import PLACEHOLDER
-from streameval.traces.context import BadRows, Fail
+from streameval.traces.context import BadRows
 from streameval.traces.options import NAME_KEYS
-from streameval.traces.table import ABSENT, Chunk, Coded, Instants, Mask, as_coded, cell_text
+from streameval.traces.table import ABSENT, Chunk, Coded, Mask, as_coded, cell_text
 
 _SPANS = ("fault", "alarm", "exclude")
-_CLOCK_DURATION = re.compile(r"(?:(\d+) days?,? )?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 
 
 class EventRows:
@@ -78,7 +77,7 @@ class EventRows:
         keys, has = self._keys, self._layout.keys
         end = keys.times(chunk, "end", bad, after=t)
         if "duration" in has:
-            lengths = self._lengths(chunk, keys.fail(bad, "duration", "bad_value"))
+            lengths = Durations(keys).read(chunk, keys.fail(bad, "duration", "bad_value"))
             end = np.where((end == NO_TIME) & (lengths >= 0) & (t != NO_TIME), t + lengths, end)
         is_open, placeholder = keys.flags(chunk, "open", bad), end == PLACEHOLDER
         end = np.where(placeholder, NO_TIME, end)
@@ -100,40 +99,6 @@ class EventRows:
             "rows whose end is empty or a placeholder, read as still open", unsaid.sum()
         )
         return end, is_open | unsaid
-
-    def _lengths(self, chunk: Chunk, fail: Fail) -> Ints:
-        """Negative where there is none."""
-        column = self._keys.column(chunk, "duration")
-        if isinstance(column, Instants):  # Parquet's own type for durations
-            lengths = time_column(column.times)
-            fail((lengths != NO_TIME) & ((lengths < 0) | (lengths > MAX_TIME)), "is not a duration")
-            return lengths
-        column = as_coded(column)
-        return np.array(cells.convert(column, self._duration, -1, fail), np.int64)[column.codes]
-
-    def _duration(self, value: object) -> int:
-        """-1 if there is none."""
-        text = cell_text(value)
-        if text.casefold() in cells.NOTHING:
-            return -1
-        if isinstance(value, timedelta):
-            return parse_duration(value)
-        if match := _CLOCK_DURATION.fullmatch(text):
-            return parse_duration(f"{match[1] or 0}d{match[2]}h{match[3]}m{match[4]}s")
-        hint = self._keys.hint("duration")
-        try:
-            if text[-1].isalpha():
-                return parse_duration(text)
-            length = parse_duration(abs(number := self._keys.numbers.parse(text)))
-        except ValueError:
-            number = length = -1
-        unit = SECOND if hint in (None, "utc", "local") else parse_duration(f"1{hint}")
-        if number < 0 or length * unit // SECOND > MAX_TIME:
-            raise ValueError("is not a duration; write 01:25:00, 85m or a number")
-        if hint is None:
-            remark = "durations are read as seconds, since their header names no unit"
-            self._context.say(f"{remark}, as 'Duration (min)' would")
-        return length * unit // SECOND
 
     def _revisions(self, chunk: Chunk, bad: BadRows) -> Coded:
         if "rev" not in self._layout.keys:

@@ -112,6 +112,10 @@ class Keys:
     def hint(self, key: str) -> str | None:
         return headers.split_hint(self.table.header[self.layout.keys[key][-1]])[1]
 
+    def unit_counted(self, key: str) -> str | None:
+        """What the numbers in a time column have counted so far; None if it holds dates."""
+        return self._counts[self.hint(key)].counted if key in self._times else None
+
     def column(self, chunk: Chunk, key: str, position: int | None = None) -> Column:
         """A key's cells, after the value map."""
         column = chunk.columns[self.layout.keys[key][0] if position is None else position]

@@ -59,7 +59,7 @@ class _Finder:
     def __init__(self, table: Table, context: Context) -> None:
         self.table, self.context, self.options = table, context, context.options
         self.header, self.kind = table.header, context.source.kind
-        self.names = [headers.split_hint(name)[0] for name in table.header]
+        self.names = [headers.stem_of(name) for name in table.header]
         self.layout = Layout()
         self.settled: set[str] = set()  # keys that need no search
 

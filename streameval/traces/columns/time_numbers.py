@@ -37,6 +37,7 @@ class TimeNumbers:
         self._context, self._name, self._is_record = context, name, is_record
         self._unit = hint if hint in _SIZES else context.options.time_unit
         self._is_told = self._unit is not None
+        self.counted: str | None = None  # the unit, once there have been numbers to read
 
     @property
     def are_seconds(self) -> bool:
@@ -60,6 +61,7 @@ class TimeNumbers:
         if self._unit is None:
             return _counted(values, SECOND, key, fail), False
         if key == "t":
+            self.counted = self._unit
             self._context.fact("times", f"numbers: {_WORDS[self._unit]}")
         if self._unit == "excel":
             ms = np.rint(

@@ -38,7 +38,8 @@ class Grid:
             if any(units) and len(units) > 1:
                 self._units_line = below[0][0]
                 for position, unit in enumerate(units[: len(self.header)]):
-                    if headers.split_hint(f"t ({unit})")[1] is not None:
+                    is_length = unit != "-" and headers.is_duration(self.header[position])
+                    if is_length or headers.split_hint(f"t ({unit})")[1] is not None:
                         self.header[position] += f" ({unit})"
 
     def chunk(self, rows: Iterable[Row], positions: Iterable[int], *, quiet: bool = False) -> Chunk:

@@ -112,7 +112,9 @@ def _table(sheet: Any, missed: Missed, context: Context) -> Table | None:
 
     sample = grid.chunk(first, range(len(grid.header)), quiet=True)
     place = f"sheet {sheet.name!r}, row"
-    return Table(grid.header, sample, chunks, place, is_typed_in=True, preamble=grid.preamble)
+    return Table(
+        grid.header, sample, chunks, place, is_typed_in=True, is_sheet=True, preamble=grid.preamble
+    )
 
 
 def _computed(chunk: Chunk, header: list[str]) -> Chunk:
