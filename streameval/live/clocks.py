@@ -1,4 +1,4 @@
-"""Watches the devices' clocks: their offset from the wall clock, and lasting steps."""
+"""Watches the devices' clocks: their offset from the wall clock, lasting steps and lone times."""
 
 import logging
 from collections import Counter
@@ -17,8 +17,9 @@ from streameval.times import SECOND, clamp, format_duration
 
 Flags = NDArray[np.bool_]
 
-# The columns of a stream's row. `anchor` is its last time that fitted those before it.
-_SEEN, _ANCHOR, _ANCHOR_AT, _USUAL, _ODD, _STEP, _OFFSET, _ARRIVED, _HEARD = range(9)
+# The columns of a stream's row. `anchor` is its last time that fitted those before it, `lead` the
+# most that such a time was ahead of its arrival, and `far` how far the last odd one was past that.
+_SEEN, _ANCHOR, _LEAD, _USUAL, _ODD, _FAR, _STEP, _LONE, _OFFSET, _ARRIVED, _HEARD = range(11)
 _LASTING = 3  # odd times in a row that make a step; fewer are strays
 _LEAST_STEP_AHEAD = 10 * SECOND
 _SAME_STEP = 60 * SECOND  # an asset's streams step together, each at its own pace
@@ -28,25 +29,49 @@ log = logging.getLogger("streameval")
 
 @kernel
 def _watch(
-    rows: Ints, streams: Ints, times: Ints, alive: Flags, now: int, wall: int, lateness: int
+    rows: Ints,
+    runs: tuple[Ints, Ints],
+    times: Ints,
+    alive: Flags,
+    now: int,
+    wall: int,
+    lateness: int,
 ) -> None:
-    for i in range(len(streams)):
-        row, t = rows[streams[i]], times[i]
-        step, waited = t - row[_ANCHOR], now - row[_ANCHOR_AT]
+    """`runs` are streams, and where the times of each end."""
+    end = 0
+    for run in range(len(runs[0])):
+        row, i, end = rows[runs[0][run]], end, runs[1][run]
         row[_ARRIVED] = now
-        if alive[i]:
-            row[_HEARD] = now
-        # A backlog comes faster than real time, so a step ahead is also held to the usual step.
-        ahead = step - waited > _LEAST_STEP_AHEAD and step // 10 > row[_USUAL]
-        if row[_SEEN] >= 2 and (ahead or step < -lateness):
-            row[_ODD] += 1
-            if row[_ODD] < _LASTING:
-                continue
-            row[_STEP] = step - waited
-        elif row[_SEEN] and step > 0:
-            row[_USUAL] = step
-        row[_SEEN] += 1
-        row[_ANCHOR], row[_ANCHOR_AT], row[_ODD], row[_OFFSET] = t, now, 0, t - wall
+        is_first = row[_SEEN] == 0  # nothing says yet how late this stream's frames come
+        for k in range(i, end):
+            if alive[k]:
+                row[_HEARD] = now
+                break
+        while i < end:
+            t, step = times[i], times[i] - row[_ANCHOR]
+            gained = t - now - row[_LEAD]
+            # A backlog comes faster than real time, so a step ahead is also held to the usual
+            # step. One that leaves the stream still further behind is a gap in old data.
+            ahead = gained > _LEAST_STEP_AHEAD and step // 10 > row[_USUAL] and step > wall - t
+            if is_first and t - wall <= _LEAST_STEP_AHEAD:
+                ahead = False
+            if row[_SEEN] >= 2 and (ahead or step < -lateness):
+                row[_ODD] += 1
+                row[_FAR] = gained if ahead and alive[i] else 0
+                if row[_ODD] < _LASTING:
+                    i += 1
+                    continue
+                row[_STEP], row[_LEAD] = gained if ahead else min(step, gained), t - now
+            else:
+                if row[_ODD] and row[_FAR]:
+                    row[_LONE] = row[_FAR]
+                while row[_SEEN] >= 2 and i + 1 < end and 0 < times[i + 1] - t <= _LEAST_STEP_AHEAD:
+                    step, t, i = times[i + 1] - t, times[i + 1], i + 1  # as nearly all frames are
+                if row[_SEEN] and step > 0:
+                    row[_USUAL] = step
+                row[_LEAD] = max(row[_LEAD], t - now) if row[_SEEN] >= 2 else t - now
+            row[_SEEN] += 1
+            row[_ANCHOR], row[_ODD], row[_OFFSET], i = t, 0, t - wall, i + 1
 
 
 def warm_up() -> None:
@@ -69,7 +94,7 @@ class _Streams:
         if not len(changed):
             return iter(())
         news = self.rows[changed, _STEP:].tolist()
-        self.rows[changed, _STEP] = self.rows[changed, _ARRIVED] = 0
+        self.rows[changed, _STEP] = self.rows[changed, _LONE] = self.rows[changed, _ARRIVED] = 0
         return zip(map(self.keys.__getitem__, changed.tolist()), news, strict=True)
 
 
@@ -88,25 +113,22 @@ class ClockWatch:
         self._beat_keys: dict[int, StreamKey] = {}
         self._frames, self._beats = _Streams(keys), _Streams(self._beat_keys)
         self._stepped: dict[str, tuple[int, int]] = {}  # by asset: when, and by how much
+        self._told_lone: dict[str, int] = {}  # by asset: when
 
     def see_frames(self, frames: Frames, now: int, wall: int) -> None:
-        t, score = frames.t, frames.score
-        if frames.lengths is not None:  # the last frame of a run speaks for it
-            ends = frames.lengths.cumsum()
-            t, score = t[ends - 1], score[ends - 1]
-            if np.isnan(score).any():
-                score = np.fmax.reduceat(frames.score, ends - frames.lengths)
-        streams = frames.streams.astype(np.int64)
-        alive = (t <= clamp(wall + self._live.max_future)) & ~np.isnan(score)
+        streams, lengths = frames.streams.astype(np.int64), frames.lengths
+        ends = np.arange(1, len(streams) + 1) if lengths is None else lengths.cumsum(dtype=np.int64)
+        alive = (frames.t <= clamp(wall + self._live.max_future)) & ~np.isnan(frames.score)
         rows = self._frames.rows_to(int(streams.max()))
-        _watch(rows, streams, t, alive, now, wall, self._lateness)
+        # A copy, since numba would compile again for a column that is read-only or unaligned.
+        _watch(rows, (streams, ends), frames.t.copy(), alive, now, wall, self._lateness)
 
     def see_heartbeat(self, beat: Heartbeat, now: int, wall: int) -> None:
         stream = self._beat_ids.get(beat.stream, len(self._beat_ids))
         if stream < self._live.max_streams:
             self._beat_ids[beat.stream], self._beat_keys[stream] = stream, beat.stream
             alive = beat.t <= wall + self._live.max_future
-            columns = np.array([stream]), np.array([beat.t]), np.array([alive])
+            columns = (np.array([stream]), np.array([1])), np.array([beat.t]), np.array([alive])
             _watch(self._beats.rows_to(stream), *columns, now, wall, self._lateness)
 
     def review(self) -> dict[str, int]:
@@ -114,15 +136,26 @@ class ClockWatch:
         heard: dict[str, int] = {}
         offsets: dict[str, int] = {}
         for key, news in chain(self._frames.take_news(), self._beats.take_news()):
-            asset, (step, offset, arrived, alive_at) = key.asset, news
+            asset, (step, lone, offset, arrived, alive_at) = key.asset, news
             # The quickest of an asset's models shows its clock best.
             offsets[asset] = max(offset, offsets.get(asset, offset))
             if alive_at > heard.get(asset, 0):
                 heard[asset] = alive_at
             if step:
                 self._count_step(asset, step, arrived)
+            if lone:
+                self._tell_lone(key, lone, arrived)
         self.offsets |= offsets
         return heard
+
+    def _tell_lone(self, key: StreamKey, ahead: int, now: int) -> None:
+        if now - self._told_lone.get(key.asset, now - _SAME_STEP) >= _SAME_STEP:
+            self._told_lone[key.asset] = now
+            log.warning(
+                "model %s sent a lone time %s ahead for asset %s; it moves that asset's clock, "
+                "so shorter windows stay empty until then. Lower `max_future` to reject such times",
+                *(shown(key.model), format_duration(ahead), shown(key.asset)),
+            )
 
     def _count_step(self, asset: str, step: int, now: int) -> None:
         before = self._stepped.get(asset)

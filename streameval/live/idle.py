@@ -15,12 +15,15 @@ class IdleClocks:
 
     def __init__(self, intake: Intake, now: int, wall: int) -> None:
         self._intake = intake
-        self._heard = dict.fromkeys(intake.engine.assets(), now)
+        self._listed = frozenset(intake.engine.settings.live.assets)
+        self._heard = dict.fromkeys([*intake.engine.assets(), *sorted(self._listed)], now)
         # Time passed while the sidecar was down, too. More than the horizon is a wrong wall clock.
         down = wall - (intake.memory.last_entry or wall)
         down = down if 0 <= down <= intake.engine.settings.live.horizon else 0
         self._downtime = dict.fromkeys(self._heard, down)
-        self._silent: dict[str, tuple[int, int]] = {}  # its clock when last heard, and its max_gap
+        # Its time when last heard (None: it never was), and its max_gap.
+        self._silent: dict[str, tuple[int | None, int]] = {}
+        self._look_again: dict[str, int] = {}  # at listed assets that have nothing to judge yet
         self._next_tick = now
 
     def hear(self, assets: Mapping[str, int]) -> None:
@@ -30,28 +33,38 @@ class IdleClocks:
                 self._silent.pop(asset, None)
                 self._downtime.pop(asset, None)
 
-    def tick(self, now: int) -> list[Clock]:
+    def tick(self, now: int, wall: int) -> list[Clock]:
         idle = self._intake.engine.settings.live.idle
         if idle is None or now < self._next_tick:
             return []
         clocks = []
         for asset in [asset for asset, heard in self._heard.items() if now - heard >= idle]:
+            silence = now - self._heard[asset]
             if asset not in self._silent:
-                status = self._intake.engine.asset_status(asset)
-                if status is None or (clock := self._own_clock(status)) is None:
-                    del self._heard[asset]
+                if now < self._look_again.get(asset, now):
                     continue
-                self._silent[asset] = clock + self._downtime.pop(asset, 0), status.max_gap
+                status = self._intake.engine.asset_status(asset)
+                if status is None or not status.streams:
+                    if asset in self._listed:
+                        self._look_again[asset] = now + idle
+                    else:
+                        del self._heard[asset]
+                    continue
+                self._silent[asset] = self._when_heard(status, wall - silence), status.max_gap
             clock, max_gap = self._silent[asset]
-            if (silence := now - self._heard[asset]) >= max_gap:
-                clocks.append(Clock(asset, min(clock + silence, MAX_TIME)))
+            if silence >= max_gap:
+                t = wall if clock is None else clock + silence
+                clocks.append(Clock(asset, min(t, MAX_TIME)))
         if clocks:
             period = max(min(idle // 6, 5 * SECOND), len(clocks) * SECOND // _RECORDS_A_SECOND)
             self._next_tick = now + period
         return clocks
 
-    def _own_clock(self, status: AssetStatus) -> int | None:
-        """With alarms alone, the clock reaches to the faults' zones, which says nothing of now."""
-        if status.name in self._intake.memory.clocks or not all(s.assumed for s in status.streams):
-            return status.clock
-        return max((s.last_seen for s in status.streams if s.last_seen is not None), default=None)
+    def _when_heard(self, status: AssetStatus, wall: int) -> int | None:
+        """The asset's time when its silence began, which was at `wall`."""
+        if status.present is None:
+            return None
+        down = self._downtime.pop(status.name, 0)
+        # A lone frame that is not in the future may well be the first after an outage.
+        believable = not all(s.assumed for s in status.streams) and status.clock <= wall - down
+        return (status.clock if believable else status.present) + down

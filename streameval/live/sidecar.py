@@ -144,7 +144,7 @@ class Sidecar:
         now = time.monotonic_ns()
         with self._turn():
             self._idle.hear(self._clocks.review())
-            if records := self._idle.tick(now):
+            if records := self._idle.tick(now, time.time_ns()):
                 self._journal_and_feed(Entry(time.time_ns(), list(records)))
             if self.store is None and now >= self._fold_at:
                 self._fold_at = now + _FOLD_EVERY

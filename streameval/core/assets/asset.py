@@ -192,6 +192,11 @@ class Asset:
             known = self._joined[key] = JoinedAlarms(records, retires)
         return known
 
+    def alarms_reach(self) -> int:
+        """How far its alarm records move the clock."""
+        joined = filter(None, map(self._joined_alarms, self.signals.alarms))
+        return max((each.clock for each in joined), default=NEVER)
+
     def _set_clock(self, tracks: dict[Key, Track | None]) -> None:
         begins, clock = FOREVER, NEVER if self.clock_record is None else self.clock_record
         for key, track in tracks.items():

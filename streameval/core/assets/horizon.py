@@ -18,13 +18,14 @@ from streameval.times import FOREVER, NEVER, NO_TIME, clamp
 def too_old(asset: Asset, t: int) -> bool:
     """Whether a change to the figures from time `t` on is past the horizon."""
     bank, horizon = asset.context.bank, asset.context.settings.live.horizon
-    if t >= max(_limit(asset), bank.staging.latest() - horizon):
+    if t >= max(revisable_from(asset), bank.staging.latest() - horizon):
         return False
     bank.flush()
-    return t < _limit(asset)
+    return t < revisable_from(asset)
 
 
-def _limit(asset: Asset) -> int:
+def revisable_from(asset: Asset) -> int:
+    """The earliest time that truth may change. The bank has been flushed."""
     # The clock itself will not do: one frame far ahead must not freeze everything before it.
     newest, signals = asset.context.bank.feed_rows["newest"], asset.signals
     times = [newest.item(track.feed) for _, track in signals.tracks()]
@@ -80,7 +81,7 @@ def _earliest_end(asset: Asset, record: Span) -> int:
 def fold(asset: Asset) -> int:
     """Freeze a refreshed asset's old history. Returns how many intervals were evicted."""
     live = asset.context.settings.live
-    limit, cutoff = _limit(asset), asset.cutoff(settled=True)
+    limit, cutoff = revisable_from(asset), asset.cutoff(settled=True)
     if (
         asset.mark == FOREVER
     ):  # a first mark may yet move the cutoff, and the windows, that far back

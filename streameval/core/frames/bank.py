@@ -246,6 +246,11 @@ class FrameBank:
         start = int(held[:feed].sum())
         return slice(start, start + int(held[feed]))
 
+    def last_by(self, track: Track, limit: int) -> int:
+        """Its last frame up to `limit`, which is past its feed's `newest`; NEVER with none."""
+        held = self.held[0][self._held_by(track.feed)]
+        return int(held[held <= limit].max(initial=self.feed_rows["newest"].item(track.feed)))
+
     def watch_for_resume(self, track: Track, retired: int) -> bool:
         """Note a `retire`. False if its next frame is already forgotten, and was estimated."""
         self.flush()

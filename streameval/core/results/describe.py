@@ -1,8 +1,11 @@
 """Makes the views of a refreshed asset."""
 
 from streameval.core.assets.asset import Asset
+from streameval.core.assets.horizon import revisable_from
+from streameval.core.assets.present import Edge, present
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, START
+from streameval.core.frames.track import Track
 from streameval.core.results.views import (
     AssetStatus,
     AssetView,
@@ -54,31 +57,42 @@ def _stream_view(asset: Asset, stream: Stream) -> StreamView:
 
 
 def asset_status(asset: Asset) -> AssetStatus:
-    streams = asset.streams.values()
+    streams, (time, before_lone) = asset.streams.values(), present(asset)
+    now = time if before_lone else asset.clock
     return AssetStatus(
         name=asset.name,
         clock=asset.clock,
+        present=None if time == NEVER else time,
+        revisable_from=revisable_from(asset),
         reach=asset.cutoff(settled=True),
         mark=asset.given_mark,
         max_gap=max([stream.track.max_gap for stream in streams if stream.track], default=0),
-        streams=[_stream_status(asset, stream) for stream in streams],
+        streams=[_stream_status(asset, stream, now, before_lone) for stream in streams],
     )
 
 
-def _stream_status(asset: Asset, stream: Stream) -> StreamStatus:
+def _stream_status(
+    asset: Asset, stream: Stream, now: int, before_lone: dict[Track, Edge]
+) -> StreamStatus:
     track, alarms = stream.track, stream.alarms
+    first = last = covered_until = NEVER
+    if track is not None:
+        last, covered_until = before_lone.get(track) or (track.last, track.covered_until)
+        first = min(track.first, last)
+    if track in before_lone:
+        alarms = alarms[alarms[:, START] <= max(now, last)]
     start, end = (alarms.item(-1, START), alarms.item(-1, END)) if len(alarms) else (NEVER, NEVER)
-    last_seen = start if track is None else max(start, track.last)
+    last_seen = max(start, last)
     retired = len(stream.off_duty) > 0 and stream.off_duty.item(-1, 1) == FOREVER
     silent = False
     if track is not None and not retired:
         # Frames without a reading cover nothing and move no clock, yet they show that time passes.
-        heard = max(track.first, start, track.covered_until - track.period)
-        silent = max(asset.clock, track.last) - heard > track.max_gap + track.period
+        heard = max(first, start, covered_until - track.period)
+        silent = max(now, last) - heard > track.max_gap + track.period
     if track is not None and stream.has_frames:
-        alarm_on = end > track.last and not silent
+        alarm_on = end > last and not silent
     else:
-        alarm_on = end >= asset.clock or (track is not None and end > track.last and not silent)
+        alarm_on = end >= now or (track is not None and end > last and not silent)
     records = asset.signals.alarms.get((stream.model, stream.cls))
     return StreamStatus(
         model=stream.model,

@@ -48,7 +48,7 @@ class StreamStatus(Struct, frozen=True, gc=False):
     cls: str
     last_seen: int | None  # its newest frame, heartbeat or alarm start
     alarm_on: bool
-    silent: bool  # on duty, yet more than `max_gap` behind the asset's clock
+    silent: bool  # on duty, yet more than `max_gap` behind the asset's present
     retired: bool
     assumed: bool
     gaps: int
@@ -58,6 +58,8 @@ class StreamStatus(Struct, frozen=True, gc=False):
 class AssetStatus(Struct, frozen=True):
     name: str
     clock: int
+    present: int | None  # the clock, less what lone frames and faults add; None: it sent nothing
+    revisable_from: int  # live, truth about earlier times is past the horizon
     reach: int  # false alarms and healthy time are judged up to here; may be NEVER
     mark: int | None  # the greatest `labelled` time
     max_gap: int  # the largest of its streams; 0 if all are assumed

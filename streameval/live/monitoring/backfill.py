@@ -126,7 +126,9 @@ class _SimulatedSidecar:
         self._scrapes = 0
 
     def hear(self, t: int, record: FrameBatch | Heartbeat | Alarm | Clock) -> None:
-        self._started = t if self._started is None else self._started
+        if self._started is None:
+            self._started = t
+            self._heard = dict.fromkeys(self.engine.settings.live.assets, (t, self.switched_off))
         self.catch_up(t)
         self._add(record)
         for asset, newest in _newest_times(t, record):
@@ -154,7 +156,7 @@ class _SimulatedSidecar:
         for asset, (heard, switched_off) in self._heard.items():
             clock = now - (self.switched_off - switched_off)
             status = self.engine.asset_status(asset) if clock - heard >= idle else None
-            if status is not None and clock - heard >= status.max_gap:
+            if status is not None and status.streams and clock - heard >= status.max_gap:
                 self._add(Clock(asset, clock))
 
     def _add(self, record: Record) -> None:

@@ -11,6 +11,7 @@ from prometheus_client.exposition import choose_encoder
 from prometheus_client.registry import Collector
 
 from streameval import __version__
+from streameval.core.assets.roster import Roster
 from streameval.core.engine import Engine, Snapshot
 from streameval.core.results.evaluation import Evaluation
 from streameval.core.results.tally import Tally, by_model, figures, ratio, total
@@ -39,6 +40,7 @@ class Scrape(NamedTuple):
     whole: Evaluation  # since the start, whether or not `all` is one of the windows
     snapshot: Snapshot
     health: Health
+    roster: Roster
 
 
 def take_scrape(engine: Engine, health: Health) -> Scrape:
@@ -47,7 +49,7 @@ def take_scrape(engine: Engine, health: Health) -> Scrape:
     snapshot = engine.snapshot(lengths)
     found = dict(zip(lengths, snapshot.evaluations, strict=True))
     by_name = {name: found[length] for name, length in windows.items()}
-    return Scrape(by_name, found[None], snapshot, health)
+    return Scrape(by_name, found[None], snapshot, health, engine.roster())
 
 
 def all_series(scrape: Scrape, now: int) -> list[Series]:
@@ -91,6 +93,7 @@ def _groups(scrape: Scrape) -> Iterator[list[Series]]:
             for cls in models[model]
             for series in _class((model, window, cls), tallies.get(model, {}).get(cls, Tally()))
         ]
+    yield from _never_heard(scrape)
     for asset in sorted(scrape.snapshot.assets, key=_is_quiet):
         yield list(_asset(asset, scrape.health))
 
@@ -144,6 +147,14 @@ def _verdicts(model: str, tally: Tally, snapshot: Snapshot) -> Iterator[Series]:
     for verdict in ("pending", "unwatched", "excluded"):
         yield "unjudged_faults", (model, verdict), getattr(tally, verdict)
     yield "alarms_raised_total", (model,), snapshot.given.get((model, "alarm"), 0)
+
+
+def _never_heard(scrape: Scrape) -> Iterator[list[Series]]:
+    """The listed assets that have sent nothing, unless a model may be sending alarms alone."""
+    if all(listing.has_coverage for listing in scrape.roster.values()):
+        heard = {asset.name for asset in scrape.snapshot.assets if asset.streams}
+        for name in sorted(set(scrape.whole.settings.live.assets) - heard):
+            yield [("asset_model_silent", (name, model), 1) for model in scrape.roster or [""]]
 
 
 def _is_quiet(asset: AssetStatus) -> bool:
