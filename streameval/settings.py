@@ -81,8 +81,14 @@ class Settings:
 
     def narrowed_classes(self, model: str) -> list[str]:
         """The classes for which `model` has confirm settings of their own."""
+        return self._narrowed_by(model, "by_class")
+
+    def narrowed_assets(self, model: str) -> list[str]:
+        return self._narrowed_by(model, "by_asset")
+
+    def _narrowed_by(self, model: str, by: str) -> list[str]:
         model = self.shadows.get(model, model)
-        return [path[2] for path in self._narrowed if path[:2] == (model, "by_class") and path[2:]]
+        return [path[2] for path in self._narrowed if path[:2] == (model, by) and path[2:]]
 
     def model(self, name: str) -> Model:
         return self.models.get(self.shadows.get(name, name), Model())
@@ -156,9 +162,8 @@ class Settings:
         if not any("clear_threshold" in k for k in (self._confirm, *self._narrowed.values())):
             return
         for name in ("", *self.models, *self.shadows):
-            model = self.shadows.get(name, name)
-            assets = [p[2] for p in self._narrowed if p[:2] == (model, "by_asset") and p[2:]]
-            for cls in ("", *self.narrowed_classes(model)):
+            assets = self.narrowed_assets(name)
+            for cls in ("", *self.narrowed_classes(name)):
                 for asset in ("", *assets):
                     _check_clear_threshold(self, StreamKey(asset, name, cls))
 

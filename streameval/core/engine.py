@@ -99,15 +99,17 @@ class Engine:
         """`between` takes faults by onset, false pieces by start, and time where it passes."""
         counts = self.input_counts()
         judgement = Judgement(self._context, self._judged, [Selection(*between, window)])
-        return Evaluation(self.settings, judgement.tallies()[0], counts, find(judgement, 0))
+        findings = find(judgement, 0, self._intake.assets.values())
+        return Evaluation(self.settings, judgement.tallies()[0], counts, findings)
 
     def snapshot(self, windows: Sequence[int | None]) -> Snapshot:
         counts = self.input_counts()
         selections = [Selection(window=window) for window in windows]
         judgement = Judgement(self._context, self._judged, selections, settled=True)
+        known = self._intake.assets.values()
         evaluations = [
-            Evaluation(self.settings, tallies, counts, None if window else find(judgement, at))
-            for at, (window, tallies) in enumerate(zip(windows, judgement.tallies(), strict=True))
+            Evaluation(self.settings, tallies, counts, None if span else find(judgement, at, known))
+            for at, (span, tallies) in enumerate(zip(windows, judgement.tallies(), strict=True))
         ]
         for _, stream in judgement.streams:
             stream.publish_alarms()

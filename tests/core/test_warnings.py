@@ -3,7 +3,10 @@
 import pytest
 
 from streameval import Evaluator
+from streameval.core.engine import Engine
 from streameval.core.results.notices import CODES
+from streameval.parsing import parse_record
+from streameval.settings import Settings
 
 YEAR = 365 * 86400
 
@@ -23,6 +26,9 @@ CASES = {
     "low_coverage": ([*SOUND, frames(900, 910)], {}, "`max_gap`"),
     "assumed_coverage": ([FAULT, record("alarm", 52, end=55)], {}, "heartbeats"),
     "far_record": ([record("alarm", 10 * YEAR), record("alarm", 56 * YEAR)], {}, "wrong year"),
+    "clock_jump": ([frames(0, 2), frames(56 * YEAR, 56 * YEAR + 200)], {}, "starts in 1970"),
+    "two_sources": ([*SOUND, record("alarm", 50, end=55)], {}, "a `model` of their own"),
+    "no_time": ([*SOUND, record("exclude", 0, end=999)], {}, "the exclusions"),
     "classes_do_not_meet": ([frames(**{"class": "belt"}), FAULT], {}, "classes are 'belt'"),
     "assets_do_not_meet": ([*SOUND, FAULT | {"asset": "P-7"}], {}, "Judged: 1 of 2 faults (50%)"),
     "began_late": ([frames(55), FAULT], {}, "1 fault unwatched"),
@@ -44,7 +50,7 @@ CASES = {
     "max_open": ([frames(), record("fault", 50, open=True)], {"match": {"max_open": 9}}, "`end`"),
     "no_mark": (SOUND, {"wait_for_labels": True}, "`wait_for_labels`"),
 }
-ONLY_LIVE = {"late", "past_horizon", "evicted", "frozen_history"}  # see test_live.py
+ONLY_LIVE = {"late", "past_horizon", "evicted", "frozen_history", "misnamed_asset"}
 
 
 def warnings(records, settings):
@@ -66,3 +72,39 @@ def test_warning(code):
 
 def test_braces_in_a_name_stay_text():
     assert "'{x}'" in warnings([*SOUND, FAULT | {"asset": "{x}"}], {})["assets_do_not_meet"]
+
+
+def test_a_jump_that_is_excluded_is_no_warning():
+    records = [*CASES["clock_jump"][0], record("exclude", 0, end=56 * YEAR)]
+    assert "clock_jump" not in warnings(records, {})
+
+
+@pytest.mark.parametrize(
+    ("settings", "table", "near"),
+    [
+        ({"classes": {"bearing": {"deadline": 1}}}, "classes.bearing", "bearing fault"),
+        ({"models": {"kurt": {"frames": 2}}}, "models.kurt", "kurtosis"),
+        ({"shadows": {"strict": {"model": "Kurtosis"}}}, "shadows.strict", "kurtosis"),
+        ({"models": {"kurtosis": {"by_asset": {"P01": {}}}}}, "by_asset.P01", "p-1"),
+        ({"models": {"kurtosis": {"by_class": {"Any": {}}}}}, "by_class.Any", "any"),
+        ({"models": {"kurtosis": {"by_asset": {"p-1": {}, "p-2": {}}}}}, None, None),
+        ({"classes": {"bearing fault": {}, "belt": {}}, "models": {"rms": {}}}, None, None),
+    ],
+)
+def test_settings_that_nearly_match_a_name(settings, table, near):
+    fault = FAULT | {"asset": "p-1", "class": "bearing fault"}
+    text = warnings([frames(asset="p-1", model="kurtosis"), fault], settings).get("unused_settings")
+    assert text is None if table is None else f"{table}] apply to nothing, while '{near}'" in text
+
+
+def live_warnings(*assets_with_faults):
+    engine = Engine(Settings({"sample": 10}), live=True)
+    for raw in (frames(asset="pump-1"), *(FAULT | {"asset": a} for a in assets_with_faults)):
+        engine.add(parse_record(raw))
+    return {notice.code: notice.text for notice in engine.evaluate().warnings()}
+
+
+def test_a_sidecar_tells_a_misnamed_asset_from_the_rest_of_the_fleet():
+    assert live_warnings("pump-1", "pump-2") == {}
+    assert "1 fault left out" in live_warnings("pump-1", "Pump 01")["misnamed_asset"]
+    assert "such as 'default'" in live_warnings("default")["no_faults"]

@@ -2,6 +2,7 @@
 
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,6 +12,8 @@ from streameval.core import matching as m
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.stream import Stream
 from streameval.core.results.judgement import Judgement
+from streameval.core.spans import contains
+from streameval.names import skeleton
 from streameval.records import Ints, StreamKey
 from streameval.times import NEVER
 
@@ -62,9 +65,10 @@ class Findings(dict[tuple[str, str, str], Finding]):
             self.of(*key).add(finding.count, finding.examples, finding.low, finding.high)
 
 
-def find(judgement: Judgement, at: int) -> Findings:
-    """What there is to say about one selection of a judgement."""
+def find(judgement: Judgement, at: int, known: Iterable[Asset]) -> Findings:
+    """What there is to say about one selection of a judgement. `known` need not be judged."""
     findings = Findings()
+    _about_names(findings, judgement, known)
     _about_faults(
         findings, judgement, judgement.judged.T[:, judgement.selected(at, judgement.judged.T)]
     )
@@ -73,6 +77,8 @@ def find(judgement: Judgement, at: int) -> Findings:
     for (where, stream), is_sparse in zip(judgement.streams, sparse, strict=True):
         asset = judgement.assets[where]
         _about_stream(findings, asset, stream)
+        if _has_clock_jump(asset, stream, *ranges[where]):
+            findings.of("clock_jump", stream.model).add(1, [asset.name])
         if is_sparse:
             findings.of("low_coverage", stream.model).add(1, [asset.name])
         if any(stream.start < edge < stream.frozen_before for edge in ranges[where]):
@@ -85,6 +91,23 @@ def find(judgement: Judgement, at: int) -> Findings:
         if asset.streams and asset.mark == NEVER:
             findings.of("no_mark").add(1, [asset.name])
     return findings
+
+
+def _about_names(findings: Findings, judgement: Judgement, known: Iterable[Asset]) -> None:
+    context, alike = judgement.context, defaultdict[tuple[str, ...], list[str]](list)
+    for asset in judgement.assets:
+        alike[skeleton(asset.name)].append(asset.name)
+    # A sidecar may get a whole fleet's labels, so only a near match is a sign of a slip.
+    for asset in known:
+        if not asset.judged and (count := len(asset.labels.faults.standing())):
+            fact = "misnamed_asset" if skeleton(asset.name) in alike else "faults_elsewhere"
+            findings.of(fact).add(count, [asset.name])
+    for model in context.settings.models:
+        for name in context.settings.narrowed_assets(model):
+            if names := alike.get(skeleton(name)):
+                findings.of("named_asset", model, name).add(1, [name] if name in names else names)
+    for number in np.flatnonzero(np.bincount(judgement.judged[:, m.OF_CLASS])).tolist():
+        findings.of("fault_class", cls=context.classes.names[number]).add(1, ())
 
 
 def _about_faults(findings: Findings, judgement: Judgement, columns: Ints) -> None:
@@ -130,9 +153,23 @@ def _about_stream(findings: Findings, asset: Asset, stream: Stream) -> None:
         fact = "crosses" if over and track.low < sign * threshold else "over" if over else "under"
         low, high = sorted((sign * track.low, sign * track.high))
         findings.of(fact, model, cls).add(1, (), low, high)
+    records = asset.signals.alarms.get((model, cls))
+    if stream.has_frames and records is not None and len(records.rows):
+        findings.of("two_sources", model).add(1, [asset.name])
     if len(alarms):
         lasting = stream.has_frames or (alarms[:, 1] - alarms[:, 0] > 1).any()
         findings.of("lasting_alarms" if lasting else "instant_alarms", model).add(1, ())
+
+
+def _has_clock_jump(asset: Asset, stream: Stream, start: int, end: int) -> bool:
+    """Two frames from a clock that was not yet set are no strays, and begin the stream."""
+    if stream.track is None or not len(stream.track.jumps):
+        return False
+    before, after = stream.track.jumps.T
+    middles = before // 2 + after // 2
+    is_meant = contains(asset.exclusions, middles) | contains(stream.off_duty, middles)
+    far = np.minimum(after, end) - stream.track.confirm.max_jump > np.maximum(before, start)
+    return bool((far & ~is_meant).any())
 
 
 def _has_long_silence(asset: Asset, stream: Stream) -> bool:

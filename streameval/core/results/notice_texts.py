@@ -14,6 +14,15 @@ OF_A_MODEL = {
         "more than `max_jump` passes without any record on {streams} ({where}), and counts as "
         "healthy time. Look for a record with a wrong year, or send heartbeats."
     ),
+    "clock_jump": (
+        "frames are more than `max_jump` apart on {streams} ({where}), as when a device starts in "
+        "1970, and faults in between count as missed. Set its clock; for the past, exclude that "
+        "time or narrow the range with --from."
+    ),
+    "two_sources": (
+        "alarm records are joined with the alarms that its scores confirm, on {streams} ({where}). "
+        "If they come from another system, give them a `model` of their own."
+    ),
     "classes_do_not_meet": (
         "{faults} unwatched: no stream is of their class ({where}), and the model's classes are "
         "{classes}. Give both the same `class`, or give the model class `any`. {judged}"
@@ -49,6 +58,10 @@ OF_ALL = {
         "no labels are marked complete on {where}, so nothing there is judged. Send a "
         "`labelled` record, or turn `wait_for_labels` off."
     ),
+    "misnamed_asset": (
+        "{faults} left out: nothing was sent under their asset's name ({where}), though it nearly "
+        "matches that of a judged asset. Send them again under the right name."
+    ),
     "frozen_history": (
         "the range reaches into history that is frozen into totals on {streams} ({where}); false "
         "alarms and time from there are left out. Raise `horizon`, or replay the journal."
@@ -74,6 +87,10 @@ OF_FIGURES = {
         "the threshold lies outside every score ({low:.6g} to {high:.6g}), so {which} frame is "
         "over it. Set `threshold` or `direction`."
     ),
+    "no_time": (
+        "no fault and no healthy time is judged. Check --from and --until, the exclusions, and "
+        "how far labels are marked complete."
+    ),
     "little_healthy_time": (
         "healthy time is {healthy}, under 10 samples of {sample}, so event FPR and the cost "
         "score are coarse. Lower `sample`."
@@ -93,7 +110,7 @@ OF_FIGURES = {
     "no_models": "no frame, heartbeat or alarm was read, so there is nothing to judge.",
     "no_faults": (
         "no fault is known, so recall is undefined and any alarm counts as false. Send `fault` "
-        "records, or give --faults."
+        "records, or give --faults.{hint}"
     ),
     "unequal_watch": (
         "the models did not all watch the same faults and time, so these figures do not compare "

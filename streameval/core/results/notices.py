@@ -1,6 +1,5 @@
 """Says when a figure would mislead (rule 10)."""
 
-import difflib
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from streameval.core.results.findings import EXAMPLES, Finding, Findings
 from streameval.core.results.input_counts import InputCounts
 from streameval.core.results.notice_texts import OF_A_MODEL, OF_ALL, OF_FIGURES, OF_INPUT
 from streameval.core.results.tally import Tallies, Tally, by_model, cost_figures, total
+from streameval.core.results.unused_settings import unused_settings
 from streameval.settings import Settings
 from streameval.times import format_duration
 
@@ -35,7 +35,7 @@ def notices(
         for model, classes in models.items()
         for code, text in _about_model(model, classes, findings, settings)
     ]
-    general = (*_about_all(models, findings, settings), *_about_input(counts))
+    general = (*_about_all(tallies, findings, settings), *_about_input(counts))
     return found + [Notice(code, None, text[0].upper() + text[1:]) for code, text in general]
 
 
@@ -99,7 +99,9 @@ def _about_class(
     if sides in (["over"], ["under"]):
         scores, which = findings.seen(sides[0], model, cls), "every" if "over" in sides else "no"
         yield _say("threshold_outside", low=scores.low, high=scores.high, which=which)
-    if tally.healthy < 10 * sample:
+    if not (tally.healthy or tally.detected or tally.missed):
+        yield _say("no_time")
+    elif tally.healthy < 10 * sample:
         healthy = format_duration(tally.healthy)
         yield _say("little_healthy_time", healthy=healthy, sample=format_duration(sample))
     if tally.false_alarms > tally.negatives(sample):
@@ -111,23 +113,21 @@ def _about_class(
         )
 
 
-def _about_all(
-    models: Mapping[str, Mapping[str, Tally]], findings: Findings, settings: Settings
-) -> Iterator[_Said]:
+def _about_all(tallies: Tallies, findings: Findings, settings: Settings) -> Iterator[_Said]:
+    models = by_model(tallies)
     if not models:
         yield _say("no_models")
     elif not findings.seen("faults").count:
-        yield _say("no_faults")
+        others = _listed(findings.seen("faults_elsewhere").examples)
+        hint = f" There are faults only for assets that sent nothing, such as {others}."
+        yield _say("no_faults", hint=hint if others else "")
     if _watched_unequally(models, findings):
         yield _say("unequal_watch")
     yield from _say_found(OF_ALL, findings, "")
-    classes = {cls for each in models.values() for cls in each}
-    for section, seen in (("models", set(models)), ("classes", classes)):
-        named = set(settings.raw.get(section, ()))
-        folded = {name.casefold(): name for name in sorted(seen - named)}
-        for name in sorted(named - seen):
-            for near in difflib.get_close_matches(name.casefold(), folded, n=1, cutoff=0.8):
-                yield _say("unused_settings", table=f"{section}.{name}", near=folded[near])
+    # One file may serve a fleet, so a table that applies to nothing here need not be a slip.
+    for table, near in unused_settings(settings, tallies, findings):
+        if near is not None:
+            yield _say("unused_settings", table=table, near=near)
 
 
 def _watched_unequally(models: Mapping[str, Mapping[str, Tally]], findings: Findings) -> bool:
