@@ -217,3 +217,17 @@ def test_the_command_lists_every_error_with_its_line(tmp_path, capsys):
     assert [f["line"] for f in json.loads(command(capsys, "lint", path, "--json")[1])] == [26, 29]
     assert command(capsys, "lint", ROOT / "docs/examples/scoring.yaml")[0] == 0
     assert command(capsys, "lint", tmp_path / "absent.yaml")[0] == 2
+
+
+@pytest.mark.parametrize(
+    ("change", "mend"),
+    [
+        (metrics({"events.fpr": "max"}), "write min"),
+        (metrics({"F1_macro": "min"}), "write max"),
+        (metrics({"latency_ms.p99": "max"}), "write min"),
+        ({f"{TEST}.alpha": 0.95}, "write 0.05"),
+    ],
+)
+def test_a_likely_slip_is_a_warning(tmp_path, change, mend):
+    [finding] = [f for f in lint(scoring_file(tmp_path, change)) if mend in f.mend]
+    assert finding.severity == "warning"

@@ -134,3 +134,8 @@ def test_the_simulation_can_tell_a_sound_test_from_an_unsound_one():
     as_if_independent = bench.Scenario("", bench.same_in_each_task, tasks=3)
     assert bench.promotion_rate(as_if_independent, 3, trials=150) > 2 * bench.ALPHA
     assert bench.promotion_rate(bench.CLEAR_WIN, 3, trials=100) > 0.9
+
+
+def test_a_share_in_percent_is_pointed_out(ranked):
+    board = ranked(f1_rows(old=OLD, new=[100 * value for value in OLD]))
+    assert any("is above 1 for new;" in warning for warning in board.warnings)

@@ -65,6 +65,7 @@ def run(
     if job.results is not None:
         found.results.keep(job.selection.models)
     warnings += [_without_folders(text, found.sources) for text in found.warnings]
+    warnings += found.results.warnings()
     board = leaderboard.build(found.results, scoring, job.baseline, warnings)
     if write:
         refuse_overwriting(paths.values(), [job.scoring, *(s.path for s in found.sources)])

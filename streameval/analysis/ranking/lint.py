@@ -17,7 +17,14 @@ from streameval.analysis.ranking.scoring import (
     TaskWeights,
     why_no_raw_score,
 )
-from streameval.analysis.ranking.units import PATH_METRIC, TIME, UNITS, Quantity, quantity
+from streameval.analysis.ranking.units import (
+    PATH_METRIC,
+    TIME,
+    UNITS,
+    Quantity,
+    quantity,
+    usual_direction,
+)
 from streameval.errors import shown
 
 DIRECTIONS = "SCORE.METRICS_DIRECTIONS"
@@ -137,7 +144,7 @@ def _metrics(place: Place, units: dict[str, str]) -> list[Metric]:
                 inner.fail(rule, "the metric is not in `include`", "add it there, or remove it")
         return [given[k][1] if k in given else place[key][q.name] for k, q in included.items()]
 
-    directions = [at.choice(["max", "min"], DIRECTIONS) for at in each("directions", DIRECTIONS)]
+    directions = list(map(_direction, included.values(), each("directions", DIRECTIONS)))
     weights = [1.0] * len(included)
     if place["weights"].given:
         weights = _shares(place["weights"], each("weights", WEIGHTS))
@@ -145,6 +152,14 @@ def _metrics(place: Place, units: dict[str, str]) -> list[Metric]:
         Metric(named, -1 if direction == "min" else 1, weight / math.fsum(weights))
         for named, direction, weight in zip(included.values(), directions, weights, strict=True)
     ]
+
+
+def _direction(metric: Quantity, place: Place) -> str:
+    direction, usual = place.choice(["max", "min"], DIRECTIONS), usual_direction(metric.name)
+    if direction and usual not in (None, direction):
+        problem = f"{direction} rewards the worse {metric.name}"
+        place.fail(DIRECTIONS, problem, f"write {usual}, unless that is meant", "warning")
+    return direction
 
 
 def _shares(whole: Place, parts: list[Place]) -> list[float]:
@@ -262,6 +277,9 @@ def _gating(place: Place) -> Gating:
     alpha = as_number(test["alpha"].value) or 0
     if not 0 < alpha < 1:
         test["alpha"].wrong(BOOTSTRAP, "write a number between 0 and 1, as in 0.05")
+    elif alpha >= 0.5:
+        mend = f"for {alpha:.0%} confidence, write {1 - alpha:g}"
+        test["alpha"].fail(BOOTSTRAP, "it is the risk of a false promotion", mend, "warning")
     return Gating(
         require_ci=place["require_ci"].flag(True),
         min_runs=place["min_runs"].whole(1, 1_000_000, default=3),

@@ -3,7 +3,7 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import NamedTuple
 
@@ -101,6 +101,21 @@ class Results:
                     return None
                 counts.setdefault(name, []).append(run.samples)
         return math.fsum(math.fsum(given) / len(given) for given in counts.values())
+
+    def warnings(self) -> Iterator[str]:
+        """One model's shares in percent would win every ranking."""
+        for at, column in enumerate(self.columns):
+            if column.unit == "1" and column.name not in self._scoring.units:
+                over = {
+                    model
+                    for model, task in self._runs
+                    if (self._values(model, task)[:, at] > 1).any()
+                }
+                if over:
+                    yield (
+                        f"{column.name} is a share, but is above 1 for {', '.join(sorted(over))}; "
+                        f"percentages belong in a column {column.name}_pct"
+                    )
 
     def _values(self, model: str, task: str) -> Floats:
         values = [run.values for run in self.runs(model, task).values()]

@@ -44,6 +44,11 @@ _NAMED = {
     rf"(seconds|delay|lead)\.\w+|{PATH_METRIC}(\.\w+)?": "s",
     "qps": "1/s",
 }
+_BETTER = {
+    "max": r"accuracy|recall|precision|f1|tpr|auc|auroc|auprc|mcc|qps|events\.tp|cost\.score",
+    "min": r"fpr|fnr|ece|brier|events\.f[pn]|cost\.loss|false_alarms_per_\w+|"
+    r"(delay|latency\w*)(\.(mean|median|max|p\d+))?",
+}
 
 
 class Quantity(Struct, frozen=True):
@@ -69,3 +74,14 @@ def quantity(name: str, declared: Mapping[str, str]) -> Quantity:
     dimension, size = UNITS.get(unit or "", (unit or f"that of {name}", 1))
     key = f"{name.removesuffix(figure)}{stem.casefold()} [{dimension.casefold()}]"
     return Quantity(name, key, unit, dimension, size)
+
+
+def usual_direction(name: str) -> str | None:
+    """`max` or `min`, for the metrics whose name says which is better."""
+    ending = "(_macro|_micro|_weighted|_pct)?"
+    fits = (
+        direction
+        for direction, names in _BETTER.items()
+        if re.fullmatch(rf"(.+\.)?({names}){ending}", name, re.IGNORECASE)
+    )
+    return next(fits, None)
