@@ -22,7 +22,17 @@ def inputs_from(traces: Paths, faults: Paths, alarms: Paths, exclusions: Paths) 
 
 
 def texts(given: Paths) -> tuple[str, ...]:
-    return tuple(os.fspath(p) for p in ([given] if isinstance(given, str | os.PathLike) else given))
+    items: list[Any] = [given]
+    # A data frame would pass for a list of the names of its columns.
+    if isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "columns")):
+        items = list(given)
+    for item in items:
+        if not isinstance(item, str | os.PathLike):
+            raise StreamevalError(
+                f"expected a path or name, or a list of them, not {type(item).__name__}; "
+                "write a table to a file first, or give its columns to an Evaluator"
+            )
+    return tuple(map(os.fspath, items))
 
 
 def settings_from(given: SettingsLike) -> Settings:

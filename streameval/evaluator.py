@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from streameval.arguments import Moment, SettingsLike, between, settings_from
 from streameval.core.engine import Engine
 from streameval.errors import RecordError
-from streameval.parsing import parse_record
+from streameval.parsing import as_written, parse_record
 from streameval.records import ANY, DEFAULT, Frame, FrameBatch, Heartbeat, Ints, Record, StreamKey
 from streameval.replay.ledger_file import ledger_row
 from streameval.setting_keys import parse_window
@@ -41,7 +41,7 @@ class Evaluator:
 
     def add(self, records: Mapping[str, Any] | Iterable[Mapping[str, Any]]) -> None:
         """One record or many, with the keys that they have on the wire."""
-        if isinstance(records, Mapping):
+        if isinstance(records, Mapping) or not isinstance(records, Iterable):
             parsed = [parse_record(records)]
         else:
             parsed = [_parse_item(place, raw) for place, raw in enumerate(records)]
@@ -64,7 +64,7 @@ class Evaluator:
         Each of `asset`, `model` and `cls` is one name, or a column of names.
         """
         given = {"t": t, "score": score, "received": received, "emitted": emitted}
-        columns = {key: _array(value) for key, value in given.items() if value is not None}
+        columns = {key: _array(value, key) for key, value in given.items() if value is not None}
         names = {"asset": asset, "model": model, "class": cls}
         if any(np.ndim(name) for name in names.values()):
             batch = _batch(columns, {"unit": unit})
@@ -83,7 +83,7 @@ class Evaluator:
     ) -> dict[str, Any]:
         """What `streameval replay --json` prints, for all time or a rolling `window` like "1h".
 
-        `start` and `until` are those of `--from` and `--until`.
+        `start` and `until` are those of `--from` and `--until`. A window ends at `until`.
         """
         length = None if window is None else parse_window(window)
         return self._engine.evaluate(length, between=between(start, until)).summary()
@@ -91,12 +91,13 @@ class Evaluator:
     def verdicts(
         self,
         *,
-        asset: str | None = None,
-        model: str | None = None,
+        asset: str | int | None = None,
+        model: str | int | None = None,
         start: Moment = None,
         until: Moment = None,
     ) -> list[dict[str, Any]]:
         """The ledger, in time order: a row for each fault and each alarm."""
+        asset, model = (None if name is None else str(name) for name in (asset, model))
         rows = self._engine.ledger(asset=asset, model=model, between=between(start, until))
         return [ledger_row(row) for row in rows]
 
@@ -148,9 +149,14 @@ def _stamp(t: int | None) -> int:
     return NO_TIME if t is None else t
 
 
-def _array(values: ArrayLike) -> Any:
+def _array(values: ArrayLike, key: str) -> Any:
     # A list stays one: numpy would turn [1, "x"] into text, and big ints beside floats into floats.
-    return values if isinstance(values, list | tuple) else np.atleast_1d(np.asarray(values))
+    if isinstance(values, list | tuple):
+        return values
+    array = np.atleast_1d(np.asarray(values))
+    if array.dtype.kind == "m":
+        raise RecordError("bad_time", f"{key} holds durations; give datetimes, or numbers")
+    return as_written(array) if key == "score" and array.dtype == np.float32 else array
 
 
 def _batch(columns: Mapping[str, Any], keys: Mapping[str, Any]) -> FrameBatch:

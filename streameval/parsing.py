@@ -229,6 +229,13 @@ def _column(value: object, key: str, unit: int, errors: dict[int, RecordError]) 
     return column
 
 
+def as_written(values: NDArray[np.float32]) -> NDArray[np.float64]:
+    """0.7 and not 0.699999988, which would stay under a threshold of 0.7."""
+    exact = values.astype(np.float64)
+    short = exact.round(6)
+    return np.where(short.astype(np.float32) == values, short, exact)
+
+
 def _plain_numbers(values: Sequence[object], key: str) -> bool:
     # A list that mixes ints and floats would lose the ints' last digits in numpy.
     kinds = set(map(type, values))

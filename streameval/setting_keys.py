@@ -2,9 +2,10 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
-from numbers import Real
+from numbers import Integral, Real
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -24,6 +25,7 @@ _DURATIONS = _POSITIVE_DURATIONS | {
     *("lateness", "settle", "max_future", "max_delay_p95"),
 }
 _TIMES = {"trained_from", "trained_until"}
+_COMPACT_DATE = re.compile(r"(199\d|20\d\d)(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 _fields = functools.cache(structs.fields)
 
 
@@ -156,6 +158,8 @@ def _convert(key: str, value: Any, kind: Any) -> Any:
         return parse_moment(value)
     if key in ("classes", "assets") and isinstance(value, list):
         value = [str(name) if type(name) is int else name for name in value]
+    if isinstance(value, Real) and not isinstance(value, int | float):  # numpy's scalars
+        value = int(value) if isinstance(value, Integral) else float(str(value))
     if isinstance(value, float):
         if not math.isfinite(value):
             raise ValueError("must be a finite number")
@@ -167,9 +171,12 @@ def _convert(key: str, value: Any, kind: Any) -> Any:
 
 def parse_moment(value: object, zone: tzinfo = UTC) -> int:
     """A setting's or flag's time: seconds, a date or a date and time, in `zone` unless it says."""
+    text = str(value).strip()
+    if date := _COMPACT_DATE.fullmatch(text):
+        hint = f"write {'-'.join(date.groups())}, or {text}.0"
+        raise SettingsError(f"{text} could be a date or seconds; {hint}")
     if isinstance(value, Real):
         return parse_time(value, key="time")
-    text = str(value).strip()
     for attempt in (text, f"{text}Z", f"{text}T00:00Z"):
         try:
             t = parse_time(attempt)

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import streameval
@@ -122,3 +123,26 @@ def test_the_kernels_run_without_numba_or_its_cache(prepare, mode):
     found, summary = json.loads(output)
     assert found == mode
     assert_holds(summary, json.loads((case / "expected.json").read_text()))
+
+
+def test_numpy_types_mean_what_they_show():
+    evaluator = Evaluator({"confirm": {"threshold": np.float32(0.7), "frames": np.int64(2)}})
+    evaluator.add_frames(np.arange(5), np.float32([0.1, 0.7, 0.7, 0.1, 0.1]), asset=7)
+    assert [row["verdict"] for row in evaluator.verdicts(asset=7)] == ["false_alarm"]
+    plain = Evaluator({"confirm": {"threshold": 0.7}})
+    plain.add_frames(np.arange(3), np.float32([0.1, 0.7, 0.1]))
+    assert events(plain)["fp"] == 1
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda: Evaluator().add(None), "map"),
+        (lambda: Evaluator().add_frames(np.array([1, 2], "m8[s]"), [0, 0]), "durations"),
+        (lambda: streameval.report(pd.DataFrame({"t": [1]})), "not DataFrame"),
+        (lambda: streameval.report("frames.csv", faults=None), "not NoneType"),
+    ],
+)
+def test_an_argument_of_the_wrong_kind(call, words):
+    with pytest.raises(StreamevalError, match=words):
+        call()

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from streameval.parsing import as_written
 from streameval.times import NO_TIME
 from streameval.traces.table import Coded, Column, Instants, Mask, code
 
@@ -25,7 +26,7 @@ def column_from(array: Any) -> Column:
         times = _filled(array, _values(array, "i8"), NO_TIME).view(f"datetime64[{kind.unit}]")
         return Instants(times, types.is_duration(kind) or kind.tz is not None)
     if types.is_float32(kind):
-        return _filled(array, _as_written(_values(array, "f4")), np.nan)
+        return _filled(array, as_written(_values(array, "f4")), np.nan)
     if types.is_floating(kind):
         return _filled(array, _values(array, _dtype(kind)).astype(np.float64, copy=False), np.nan)
     if types.is_integer(kind):
@@ -39,13 +40,6 @@ def column_from(array: Any) -> Column:
     if types.is_string(array.type) or types.is_large_string(kind) or types.is_date(kind):
         return column_from(array.dictionary_encode())
     return code(array.to_pylist())
-
-
-def _as_written(values: NDArray[np.float32]) -> NDArray[np.float64]:
-    """0.7 and not 0.699999988, which would stay under a threshold of 0.7."""
-    exact = values.astype(np.float64)
-    short = exact.round(6)
-    return np.where(short.astype(np.float32) == values, short, exact)
 
 
 def _dtype(kind: Any) -> str:
