@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,6 +37,16 @@ def refuse_overwriting(paths: Iterable[Path], inputs: Sequence[str | os.PathLike
         if path.exists() and any(os.path.exists(one) and path.samefile(one) for one in inputs):
             raise StreamevalError(
                 f"{path} is an input, and would be overwritten; give an --out apart from the inputs"
+            )
+
+
+def refuse_writing_among(paths: Iterable[Path], inputs: Sequence[str]) -> None:
+    """The next run on that folder would take the outputs for traces."""
+    folders = [Path(one) for one in inputs if os.path.isdir(one)]
+    for path, folder in itertools.product(paths, folders):
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise StreamevalError(
+                f"{path} would lie among the inputs in {folder}; give an --out apart from them"
             )
 
 

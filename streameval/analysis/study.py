@@ -11,19 +11,22 @@ import numpy as np
 from streameval import __version__
 from streameval.analysis import evidence, spans
 from streameval.analysis.hashes import json_sha256, reading_flags, sha256_of
-from streameval.analysis.outputs import refuse_overwriting
+from streameval.analysis.outputs import refuse_overwriting, refuse_writing_among
 from streameval.analysis.spans import Span, time_text
 from streameval.core.engine import Engine
 from streameval.core.results.notices import Notice
+from streameval.core.results.unused_settings import unused_settings
 from streameval.core.results.views import AssetView, FaultView, StreamView, Verdict
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.records import Floats, FrameBatch, Ints, StreamKey
 from streameval.replay.batches import by_stream
 from streameval.replay.loading import frame_batches, load_trace
 from streameval.replay.trace import HeldTrace
+from streameval.setting_keys import parse_moment
 from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER, format_time
 from streameval.traces.inputs import Inputs, find_sources
+from streameval.traces.options import find_zone
 
 JUDGED = ("detected", "missed")
 
@@ -67,12 +70,14 @@ class Study:
         settings: Settings,
         between: Span,
         progress: bool,
-        outputs: Iterable[Path],
+        outputs: Sequence[Path],
     ) -> None:
         self.settings, self.between, self._progress = settings, between, progress
         self.sources = find_sources(inputs, settings)
         self._options = inputs.options
         refuse_overwriting(outputs, [source.path for source in self.sources])
+        given = (*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions)
+        refuse_writing_among(outputs, given)
         self._trace = HeldTrace(self.sources, settings, progress=progress)
         replay = load_trace(self._trace, settings, progress=progress)
         engine = self.engine = replay.engine
@@ -84,8 +89,17 @@ class Study:
                 "the input holds no frame, heartbeat or alarm, so there is no model to judge; "
                 "`streameval inspect` shows how the files were read"
             )
+        self.notes += self._about_unused_settings()
         self.edges = functools.cache(self._edges)
         self.findings = functools.cache(self._findings)
+
+    def _about_unused_settings(self) -> list[str]:
+        """A deadline or a training period that applies to nothing can turn a verdict."""
+        found = self.engine.evaluate()
+        assert found.findings is not None
+        unused = unused_settings(self.settings, found.tallies, found.findings)
+        tables = ", ".join(f"[{table}]" for table, near in unused if near is None)
+        return [f"The settings under {tables} apply to nothing in this data."] if tables else []
 
     def streams(self, model: str) -> list[tuple[AssetView, StreamView]]:
         views = self.views.values()
@@ -123,8 +137,13 @@ class Study:
         return StreamKey(asset, self.settings.shadows.get(stream.model, stream.model), stream.cls)
 
     def training_period(self, model: str) -> Span | None:
-        declared = self.settings.model(model)
-        start, end = declared.trained_from, declared.trained_until
+        """Read again here, since only the files' flags say what zone its times are in."""
+        table = self.settings.raw.get("models", {}).get(self.settings.shadows.get(model, model), {})
+        zone = find_zone(self._options.timezone or "UTC")
+        start, end = (
+            parse_moment(table[key], zone) if key in table else None
+            for key in ("trained_from", "trained_until")
+        )
         if start is None and end is None:
             return None
         return NEVER if start is None else start, FOREVER if end is None else end

@@ -1,7 +1,7 @@
 """The flags that narrow the figures to a range of time."""
 
 from dataclasses import dataclass
-from datetime import UTC, tzinfo
+from datetime import tzinfo
 from typing import Annotated
 
 from cyclopts import Parameter
@@ -26,7 +26,7 @@ class RangeOptions:
         """Times without an offset are in the zone that the files' are said to be in."""
         from streameval.traces.options import find_zone
 
-        zone = UTC if files is None or files.timezone is None else find_zone(files.timezone)
+        zone = find_zone((files and files.timezone) or "UTC")
         start = _moment("--from", self.start, zone, NEVER)
         until = _moment("--until", self.until, zone, FOREVER)
         if until <= start:

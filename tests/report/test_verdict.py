@@ -159,6 +159,7 @@ def test_with_several_models_the_worst_candidate_decides(tmp_path):
         (["--delay-weight", "0.5"], "from 0.05 to 0.25"),
         (["--max-pictures", "-1"], "--max-pictures"),
         (["--from", "yesterday"], "--from"),
+        (["--from", "20260303"], "write 2026-03-03, or 20260303.0"),
     ],
 )
 def test_mistakes_exit_with_2_and_write_nothing(capsys, tmp_path, flags, message):
@@ -233,3 +234,27 @@ def test_more_faults_are_not_asked_for_where_the_model_watches_none(tmp_path):
     [gate] = report(write(tmp_path, records), settings)["models"]["m"]["gates"]
     assert (gate["status"], gate["needs"]) == ("open", None)
     assert "watched none" in gate["note"]
+
+
+def test_settings_that_apply_to_nothing_are_named(tmp_path):
+    trace = write(tmp_path, [frames("a", "m", 100), fault("a", 50, cls="seal")])
+    models = {"other": {"trained_until": 99}, "m": {"by_asset": {"a": {}, "b": {}}}}
+    result = report(trace, {"classes": {"belt": {"deadline": 1}, "seal": {}}, "models": models})
+    tables = "[models.other], [classes.belt], [models.m.by_asset.b]"
+    assert f"The settings under {tables} apply to nothing in this data." in result["warnings"]
+
+
+def test_a_training_period_is_in_the_zone_of_the_files(capsys, tmp_path):
+    trace, config = tmp_path / "frames.csv", tmp_path / "settings.toml"
+    trace.write_text("t,score\n" + "".join(f"2026-03-14 09:{m:02},0\n" for m in range(30)))
+    flags = ("--config", config, "--timezone", "America/Chicago", "--out", tmp_path / "out")
+    for until, status in (("10:00:00", 2), ("09:00:00", 0), ("10:00:00Z", 0)):
+        config.write_text(f"[models.default]\ntrained_until = 2026-03-14T{until}")
+        assert command(capsys, "report", trace, *flags)[0] == status
+
+
+def test_a_report_is_not_written_among_its_traces(tmp_path):
+    write(tmp_path, [frames("a", "m", 100)])
+    with pytest.raises(StreamevalError, match="among the inputs"):
+        report(tmp_path, out=tmp_path / "report")
+    assert not (tmp_path / "report").exists()
