@@ -75,6 +75,16 @@ _SPAN = {
     "reason": "reason | 原因",
     "name": "name | regime",
 }
+# Exports use these for other things too, so they count only if their cells fit.
+LIKELY_ENDS = _tiers(
+    "修复时间 消除时间 解除时间 清除时间 复位时间 故障恢复时间 故障修复时间 故障消除时间 "
+    "报警结束时间 告警结束时间 报警恢复时间 告警恢复时间 报警消除时间 告警清除时间 "
+    + _moments("failureend finished stopped restored recovered repaired fixed clear behoben bis")
+    + " 修复日期 恢复日期 | 完成时间 "
+    + _moments("completed completion close")
+    + " 完成日期"
+)
+LIKELY_DURATIONS = {"downtime", "ausfallzeit", "ausfalldauer", "停机时长", "故障时长"}
 TRUTH_OR_VERDICT = {"anomaly", "isanomaly", "isfault", "是否故障", "是否异常"}
 FRAME_NAMES = {key: _tiers(names) for key, names in (_SHARED | _FRAME).items()}
 SPAN_NAMES = {key: _tiers(names) for key, names in (_SHARED | _SPAN).items()}
@@ -82,8 +92,8 @@ RECORD_NAMES = FRAME_NAMES | SPAN_NAMES
 _KNOWN = set().union(
     *(t for names in (FRAME_NAMES, SPAN_NAMES) for ts in names.values() for t in ts)
 )
-_DURATIONS = set().union(*SPAN_NAMES["duration"])
-_TIME_NAMES = set().union(*FRAME_NAMES["t"], _DURATIONS, {"received", "emitted"})
+_DURATIONS = LIKELY_DURATIONS.union(*SPAN_NAMES["duration"])
+_TIME_NAMES = set().union(*FRAME_NAMES["t"], *LIKELY_ENDS, _DURATIONS, {"received", "emitted"})
 
 _HINTS = {
     **dict.fromkeys(("s", "sec", "secs", "second", "seconds", "sek", "秒"), "s"),

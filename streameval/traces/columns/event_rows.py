@@ -61,6 +61,10 @@ class EventRows:
             )
         is_span = np.isin(kinds.values, _SPANS)[kinds.codes]
         end, is_open = self._ends(chunk, t, is_span & ~retracted, bad)
+        if self._journal is None:
+            alone = is_span & ~retracted & (end == NO_TIME) & ~is_open & bad.good()
+            for number in np.unique(kinds.codes[alone]).tolist():
+                self._onsets_alone(kinds.values[number], (alone & (kinds.codes == number)).sum())
         times = {"t": t, "end": end, "emitted": keys.times(chunk, "emitted", bad, after=t)}
         coded = names | {"type": kinds, "rev": self._revisions(chunk, bad)}
         return {
@@ -99,6 +103,33 @@ class EventRows:
             "rows whose end is empty or a placeholder, read as still open", unsaid.sum()
         )
         return end, is_open | unsaid
+
+    def _onsets_alone(self, kind: str, count: int) -> None:
+        """An end column that went unrecognised must not pass for a list of onsets."""
+        layout, context = self._layout, self._context
+        has_ends = bool(layout.keys.keys() & {"end", "duration"})
+        mends = " or ".join(layout.end_mends)
+        if kind == "exclude":
+            if not has_ends and not layout.is_records and "open" not in layout.keys:
+                names = ", ".join(repr(name[:40]) for name in self._keys.table.header[:30] if name)
+                raise context.error(
+                    "no column is read as the end of these exclusions, so each would exclude only "
+                    f"an instant; say {mends or '--column end=NAME or --column duration=NAME'}. "
+                    f"Its columns are {names}"
+                )
+            context.count("exclusions with no end, which exclude only an instant", count)
+        elif layout.is_records and self._keys.table.is_maps:
+            return
+        elif has_ends:
+            if self._keys.table.is_maps and "open" not in layout.keys:
+                context.count(f"{kind}s with no key for their end, read as an onset alone", count)
+        elif "" not in context.options.columns.get("end", ()):
+            context.say(
+                f"no column is known to hold an end, so each {kind} is an onset alone; if they "
+                f"have ends, say {mends or '--column end=NAME'} (--column end= says they have none)"
+            )
+        elif mends:
+            context.say(f"each {kind} is an onset alone, as told; to read its end, add {mends}")
 
     def _revisions(self, chunk: Chunk, bad: BadRows) -> Coded:
         if "rev" not in self._layout.keys:

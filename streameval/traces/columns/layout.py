@@ -1,6 +1,7 @@
 """Which of a table's columns holds which key."""
 
 import re
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from streameval.errors import StreamevalError
 from streameval.records import TYPE_NAMES
 from streameval.times import UNITS
 from streameval.traces import headers
+from streameval.traces.columns import ends
 from streameval.traces.columns.cells import flag
 from streameval.traces.columns.time_columns import is_clock_only, is_dates
 from streameval.traces.context import Context
@@ -38,6 +40,7 @@ class Layout:
     tested: dict[str, int] = field(default_factory=dict)  # columns that select rows, as named
     counts_rows: bool = False  # row numbers stand for time
     is_records: bool = False  # it has the keys of the wire, and follows its rules
+    end_mends: list[str] = field(default_factory=list)  # where spans have no end: what might be it
 
     def wanted(self, mapped: Sequence[str]) -> Wanted:
         """With `t` first. Keys in `mapped` have a value map, so their text is needed."""
@@ -49,6 +52,10 @@ class Layout:
                 wanted[position] = kind if is_plain else "text"
         wanted |= dict.fromkeys(self.scores.values(), "text" if "score" in mapped else "number")
         return wanted | dict.fromkeys(self.tested.values(), "text")  # type: ignore[return-value]
+
+
+def _quoted(word: str) -> str:
+    return word if re.fullmatch(r"[\w=+.-]+", word) else shlex.quote(word)
 
 
 def find_layout(table: Table, context: Context) -> Layout:
@@ -77,7 +84,11 @@ class _Finder:
             layout.keys.pop("duration", None)
         if not is_typed:
             self._need_scores() if self.kind == "frame" else self._refuse_label_rows()
+        if not is_typed or (self.kind != "frame" and not self.table.is_maps):
             self._need_time()
+        is_wire = layout.is_records and self.table.is_maps
+        if (is_typed or self.kind != "frame") and not is_wire and not self.options.transitions:
+            self._seek_end()
         self._say()
         return layout
 
@@ -209,6 +220,9 @@ class _Finder:
         if "t" in layout.keys or layout.counts_rows:
             return
         dates = [p for p in self._free() if is_dates(self.table.sample.columns[p])]
+        starts = [p for p in dates if self._free(ends.counterparts(self.names[p]))]
+        if len(starts) == 1 and len(dates) <= 2 and self.kind != "frame":
+            dates = starts
         if len(dates) == 1:
             clocks = [p for p in self._free() if is_clock_only(self.table.sample.columns[p])]
             layout.keys["t"] = (dates[0], *(p for p in clocks if p == dates[0] + 1))
@@ -219,6 +233,37 @@ class _Finder:
         elif self.kind == "frame" or not layout.keys.keys() >= {"id", "retracted"}:
             rows = f", or count rows with --column t={ROW_NUMBERS}" * (self.kind == "frame")
             raise self._error(f"no column is known to hold the time; say --column t=NAME{rows}")
+
+    def _seek_end(self) -> None:
+        """Without an end each span is an instant, so look beyond the usual names."""
+        keys, cells = self.layout.keys, self.table.sample.columns
+        if "t" not in keys or "end" in keys or "duration" in self.options.columns.keys() & keys:
+            return
+        start = [cells[position] for position in keys["t"]]
+        later = [p for p in self._free() if ends.follows(start, cells[p])]
+        if "end" not in self.settled:
+            tiers = [ends.counterparts(self.names[position]) for position in keys["t"][::-1]]
+            for tier in tiers + ([] if "duration" in keys else headers.LIKELY_ENDS):
+                named = self._free(tier)
+                found = [p for p in named if p in later]
+                if found := found or [p for p in named if ends.is_empty(cells[p])][:1]:
+                    keys["end"] = self._with_date(self._only("end", found))
+                    keys.pop("duration", None)
+                    return
+        if "duration" in keys:
+            return
+        likely = self._free(headers.LIKELY_DURATIONS)
+        lengths = [p for p in likely if ends.holds_lengths(self.header[p], cells[p])]
+        if len(lengths) == 1 and not self.settled & {"end", "duration"}:
+            keys["duration"] = (lengths[0],)
+            return
+        if "" in self.options.columns.get("end", ()):  # it may have been meant for another file
+            later, likely = self._free(set().union(*headers.SPAN_NAMES["end"])), []
+        else:
+            likely += [p for p in self._free() if re.search("duration|dauer|时长", self.names[p])]
+        flags = ["end=" + "+".join(self.header[p] for p in self._with_date(one)) for one in later]
+        flags += [f"duration={self.header[p]}" for p in dict.fromkeys(likely) if p not in later]
+        self.layout.end_mends = [f"--column {_quoted(flag)}" for flag in flags[:5]]
 
     def _epoch_index(self) -> tuple[int, ...]:
         """pandas writes an index of times to JSON as milliseconds."""

@@ -151,7 +151,7 @@ class TimeColumn:
     def _cells(self, column: Coded, units: Ints | None, has_clock: bool, fail: Fail) -> Times:
         cells = [value.strip() if type(value) is str else _text(value) for value in column.values]
         if self._key == "end":
-            cells = ["9999-12-31" if _is_not_yet(text) else text for text in cells]
+            cells = ["9999-12-31" if is_not_yet(text) else text for text in cells]
         spelled = take_apart(cells)
         days, real = self._order.days(spelled, cells, self._name)
         days = np.clip(days, -FOREVER // DAY, FOREVER // DAY)
@@ -213,7 +213,7 @@ class TimeColumn:
         return Times(ns, ~spelled.has_zone[column.codes])
 
 
-def _is_not_yet(end: str) -> bool:
+def is_not_yet(end: str) -> bool:
     return end.casefold() in _NOT_YET or end.startswith(_LEAST_DATES)
 
 
