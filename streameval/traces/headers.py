@@ -118,6 +118,7 @@ _LENGTHS = {
 _NO_LENGTHS = re.compile(
     r"(month|year|shift|sample|frame|cycle|row|step|tick)s?|monate|jahre|月|年"
 )
+_ZONE_ENDING = re.compile(r"(.+)[\W_](ces?t|mes?z|ees?t|jst|[ecmp][sd]t|[ib]st)", re.IGNORECASE)
 _BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]\s*$")
 _DATA = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|\d{1,4}[-/.年]\d\d?[-/.月]\d.*", re.IGNORECASE)
 
@@ -134,12 +135,21 @@ def split_hint(name: str) -> tuple[str, str | None]:
     name = unicodedata.normalize("NFKC", name).strip()
     if (match := _BRACKETS.search(name)) and match.start():
         return plain(name[: match.start()]), _HINTS.get(_bare(match[1]))
+    if zone_ending(name) is not None:
+        return plain(_ZONE_ENDING.sub(r"\1", name)), None
     if match := re.fullmatch(r"(.+)[\W_]([^\W_]+)|(.*[a-z])([A-Z][a-zA-Z]+)", name):
         stem, hint = plain(match[1] or match[3]), _HINTS.get((match[2] or match[4]).casefold())
         if hint is not None:
             stem = stem if stem in _TIME_NAMES else stem.removesuffix("in")  # Duration in minutes
             return stem if stem in _TIME_NAMES else plain(name), hint
     return plain(name), None
+
+
+def zone_ending(name: str) -> str | None:
+    """The zone in `start_cet` or `Time PST`. A small `est` is rather an estimate."""
+    match = _ZONE_ENDING.fullmatch(name.strip())
+    is_zone = match and plain(match[1]) in _TIME_NAMES and match[2] not in ("est", "Est")
+    return match[2].upper() if match and is_zone else None
 
 
 def _bare(unit: str) -> str:

@@ -12,6 +12,7 @@ from streameval.traces.files import open_file
 from streameval.traces.formats.detect import detect, open_tables
 from streameval.traces.formats.text import HEAD_BYTES, LONGEST_ROW, Text
 from streameval.traces.notes import ReadNotes
+from streameval.traces.options import TIME_KEYS
 from streameval.traces.source import Source
 
 
@@ -37,7 +38,8 @@ def _depends_on_order(context: Context) -> bool:
         layout = find_layout(table, context)
         if layout.counts_rows or (table.is_maps and not layout.is_records):
             return True
-        is_fixed = zone_of(context, table)[0].utcoffset(None) is not None
+        zones = (zone_of(context, table, layout.time_columns(key))[0] for key in TIME_KEYS)
+        is_fixed = all(zone.utcoffset(None) is not None for zone in zones)
         return not is_fixed and not context.options.repeated_hour
     return True
 

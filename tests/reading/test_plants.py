@@ -20,6 +20,15 @@ NS = [at("2026-03-14 08:00"), at("2026-03-14 08:00:00.100")]
         ("Timezone,UTC − 5\nt", 13, "read in UTC-05:00"),
         ("Timestamp (UTC+08:00)", 0, "read in UTC+08:00"),
         ("Time [Europe/Berlin]", 6, "read in Europe/Berlin"),
+        ("Time (CET)", 7, "read in CET, as the file says: UTC+01:00 all year"),
+        ("timestamp_cest", 6, "read in CEST"),
+        ("Zeit [MESZ]", 6, "read in MESZ"),
+        ("Time (EST)", 13, "read in EST"),
+        ("Time (est)", 8, "without a zone are read as UTC"),
+        ("Time (CET/CEST)", 6, "read in Europe/Berlin"),
+        ("Time (+08:00)", 0, "read in UTC+08:00"),
+        ("Time (CST)", 8, "though the file says 'CST'"),
+        ("时间（北京时间）", 8, "though the file says '北京时间'"),
         ("# Time zone: GMT Standard Time\nt", 8, "though the file says 'GMT Standard Time'"),
     ],
 )
@@ -27,6 +36,18 @@ def test_a_zone_that_the_file_states(tmp_path, head, hour, said):
     result = traces(write(tmp_path, f"{head},score\n2026-07-14 08:00,1\n"))
     assert result.times == [at(f"2026-07-14 {hour:02}:00")]
     assert said in result.said
+
+
+@pytest.mark.parametrize(
+    ("header", "end"),
+    [("Cost (EST),Start (CET),End", "09:40"), ("x,Start (CET),End (EET)", "10:40")],
+)
+def test_the_zone_of_a_column_is_its_own_or_that_of_another_time(tmp_path, header, end):
+    path = write(tmp_path, f"{header}\n1,2026-03-14 09:30,2026-03-14 {end}\n")
+    assert faults(path).spans[0][2:] == (at("2026-03-14 08:30"), at("2026-03-14 08:40"))
+    told = faults(path, timezone="UTC")
+    assert told.spans[0][2] == at("2026-03-14 09:30")
+    assert "though the file says UTC+01:00" in told.said
 
 
 def test_a_repeated_hour_that_was_sorted_by_local_time(tmp_path):

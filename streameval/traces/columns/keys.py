@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Iterator
-from datetime import UTC
+from datetime import UTC, tzinfo
 from urllib.parse import unquote
 
 import numpy as np
@@ -78,12 +78,13 @@ class Keys:
         written = [c for p in numeric if isinstance(c := table.sample.columns[p], Coded)]
         sample = (text for column in written for text in texts(column))
         self.numbers = cells.Numbers(self.context, sample, table.separator)
-        self._zone, self._zone_remark = zone_of(self.context, table)
+        self._zones: dict[str, tuple[tzinfo, str | None]] = {}
         self._times: dict[str, TimeColumn] = {}
         self._counts: dict[str | None, TimeNumbers] = {}
         for key in TIME_KEYS:
             if key in layout.keys:
                 self._times[key] = self._time_column(key)
+                self._zones[key] = zone_of(self.context, table, layout.time_columns(key))
         # Every part of a file must settle alike.
         if "t" in layout.keys and "unit" not in layout.keys and not table.is_maps:
             self._times["t"].settle([self.column(table.sample, "t", p) for p in layout.keys["t"]])
@@ -192,13 +193,13 @@ class Keys:
             is_zero = (ns % DAY == 0) & np.isin(ns // DAY, _DAYS_ZERO) & (after > 3650 * DAY)
             ns = np.where(is_zero, PLACEHOLDER, ns)
         if np.any(naive):
-            zone = UTC if self.hint(key) == "utc" else self._zone
+            zone, remark = (UTC, None) if self.hint(key) == "utc" else self._zones[key]
             self.context.fact("zone", str(zone))
-            if self._zone_remark is not None and self.hint(key) != "utc":
-                self.context.say(self._zone_remark)
+            if remark is not None:
+                self.context.say(remark)
             if zone is not UTC:
                 ns = self._to_utc(
-                    ns, naive & (ns >= -MAX_TIME) & (ns <= MAX_TIME), after, stream, fail
+                    zone, ns, naive & (ns >= -MAX_TIME) & (ns <= MAX_TIME), after, stream, fail
                 )
         if after is not None:
             self.fail(bad, key, "before_t")((ns < after) & (ns != NO_TIME), "is before the row's t")
@@ -223,6 +224,7 @@ class Keys:
 
     def _to_utc(
         self,
+        zone: tzinfo,
         ns: Ints,
         naive: Mask,
         after: Ints | None,
@@ -231,8 +233,8 @@ class Keys:
     ) -> Ints:
         if not naive.any():
             return ns
-        first, second = readings(np.where(naive, ns, ns[naive.argmax()]), self._zone)
-        fail(naive & (second < first), f"does not exist in {self._zone}: summer time began then")
+        first, second = readings(np.where(naive, ns, ns[naive.argmax()]), zone)
+        fail(naive & (second < first), f"does not exist in {zone}: summer time began then")
         told = self.context.options.repeated_hour
         if stream is not None and told is None:
             chosen = self.file.repeated_hours.choose(first, second, naive, stream, fail)

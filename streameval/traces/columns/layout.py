@@ -42,6 +42,10 @@ class Layout:
     is_records: bool = False  # it has the keys of the wire, and follows its rules
     end_mends: list[str] = field(default_factory=list)  # where spans have no end: what might be it
 
+    def time_columns(self, first: str) -> list[int]:
+        """The columns of every time, starting with those of one key."""
+        return [position for key in (first, *TIME_KEYS) for position in self.keys.get(key, ())]
+
     def wanted(self, mapped: Sequence[str]) -> Wanted:
         """With `t` first. Keys in `mapped` have a value map, so their text is needed."""
         wanted: dict[int, str] = {}

@@ -32,7 +32,7 @@ _MONTHS = {
     for name in names.split()
 }
 # CST, IST and BST are left out: each names several zones.
-_ZONES = {
+ZONE_HOURS = {
     "z": 0,
     "utc": 0,
     "gmt": 0,
@@ -72,7 +72,7 @@ _CLOCK = (
     r"\s*(?:(?P<half>[ap])\.?m\.?|uhr)?"
 )
 _ZONE = (
-    rf"\s*(?P<zone>{'|'.join(_ZONES)})?"
+    rf"\s*(?P<zone>{'|'.join(ZONE_HOURS)})?"
     r"(?: ?(?P<sign>[-+])(?P<zone_hour>\d\d?)(?::?(?P<zone_minute>\d\d))?"
     r"(?: ?\[[\w/+-]+\]| \([\w ]+\)| [a-z]{3,4})?)?"
 )
@@ -167,7 +167,7 @@ def _fill(spelled: Spelled, rows: Any, letters: NDArray[np.uint32], match: re.Ma
         hour = np.where(hour <= 12, hour % 12 + 12 * afternoon, hour)
     offset = (zone_hour * 60 + zone_minute) * (-60 if words.get("sign") == "-" else 60) * SECOND
     if "sign" not in words:
-        offset += _ZONES.get(words.get("zone", ""), 0) * HOUR
+        offset += ZONE_HOURS.get(words.get("zone", ""), 0) * HOUR
     spelled.known[rows] = known
     spelled.year[rows], spelled.day[rows] = number("year"), number("day")
     spelled.month[rows] = _MONTHS[words["name"]] if "name" in words else number("month")

@@ -2,15 +2,18 @@
 
 import functools
 import re
-from collections.abc import Callable, Hashable
+import unicodedata
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 import numpy as np
 
 from streameval.errors import SettingsError
 from streameval.records import Ints
 from streameval.times import DAY, SECOND
+from streameval.traces import headers
+from streameval.traces.columns.spellings import ZONE_HOURS
 from streameval.traces.context import Context, Fail
 from streameval.traces.options import find_zone
 from streameval.traces.table import Mask, Table
@@ -19,14 +22,32 @@ _MINUTE = 60 * SECOND
 _JITTER = _MINUTE  # a smaller step back is rows out of order, not the clock set back
 _STATED = re.compile(r"(?:time ?zone|时区|zeitzone)\W*?[\s:=,;：]+(.+)", re.IGNORECASE)
 _IN_HEADER = re.compile(r"[(\[]((?:UTC|GMT) ?[-+−].+|[A-Z]\w+/[A-Z][\w/+-]+)[)\]]$")
+_IN_BRACKETS = re.compile(r"[(\[]\s*([^()\[\]]+?)\s*[)\]]$")
+# What brackets after the name of a time hold, if they hold a zone.
+_LIKE_A_ZONE = re.compile(
+    r"[A-Z]{1,4}[TZ]|(?i:ces?t|mes?z|ees?t|jst|[cmp][sd]t|edt)|[-+−]\d\d?(:?\d\d)?|"
+    r"\w+ (?i:time)|(?i:local|ortszeit)|\w+时间"
+)
+_PAIRS = {
+    **dict.fromkeys(("CET/CEST", "MEZ/MESZ"), "Europe/Berlin"),
+    "EET/EEST": "Europe/Helsinki",
+    "WET/WEST": "Europe/Lisbon",
+    "GMT/BST": "Europe/London",
+}
 _ZONE_NAME = re.compile(r"((?:UTC|GMT)? ?[-+] ?[\d:]+|[\w/+-]+)(.*)", re.IGNORECASE)
 
 
-def zone_of(context: Context, table: Table) -> tuple[tzinfo, str | None]:
-    """The zone of a table's naive times, and what to say if there are any."""
+def zone_of(context: Context, table: Table, columns: Sequence[int]) -> tuple[tzinfo, str | None]:
+    """The zone of naive times, and what to say if there are any. The first of `columns` leads."""
+    own = [text for p in columns if (text := _stated_by(table.header[p]))][:1]
     matches = [*map(_IN_HEADER.search, table.header), *map(_STATED.search, table.preamble)]
-    stated = [match[1].strip() for match in matches if match]
+    stated = own + [match[1].strip() for match in matches if match]
     known = next(filter(None, map(_zone_named, stated)), None)
+    if own and (hours := ZONE_HOURS.get(own[0].casefold())) is not None:  # as in a cell
+        known = timezone(timedelta(hours=hours))
+        if context.options.timezone is None:
+            mend = "if the clocks change in summer, name their zone with --timezone"
+            return known, f"times are read in {own[0]}, as the file says: {known} all year; {mend}"
     if (told := context.options.timezone) is not None:
         zone = find_zone(told)
         if known is not None and known != zone:
@@ -39,9 +60,20 @@ def zone_of(context: Context, table: Table) -> tuple[tzinfo, str | None]:
     return UTC, "times without a zone are read as UTC (--timezone)"
 
 
+def _stated_by(name: str) -> str | None:
+    """The zone in the header of a time column."""
+    name = unicodedata.normalize("NFKC", name).strip()
+    if match := _IN_HEADER.search(name):
+        return match[1].strip()
+    match = _IN_BRACKETS.search(name)
+    if match and _LIKE_A_ZONE.fullmatch(match[1]) and headers.split_hint(name)[1] != "utc":
+        return match[1]
+    return headers.zone_ending(name)
+
+
 def _zone_named(text: str) -> tzinfo | None:
     """None also for Windows' names, such as GMT Standard Time, which has summer time."""
-    match = _ZONE_NAME.match(text.replace("−", "-"))
+    match = _ZONE_NAME.match(_PAIRS.get(text, text).replace("−", "-"))
     if match is None or re.match(r" (standard|daylight|summer)", match[2], re.IGNORECASE):
         return None
     try:
