@@ -158,8 +158,25 @@ class _TableReader:
         if "type" not in self._keys.layout.keys:
             return Coded([usual], np.zeros(chunk.size, np.int32))
 
+        layout, options = self._keys.layout, self._context.options
+        position = layout.keys["type"][0]
+        name = self._table.header[position]
+        is_wire = name == "type" and ("t" in self._table.header or "t" not in layout.keys)
+        is_export = usual != "frame" and not any(options.columns.get("type", ()))
+        is_export &= "type" not in options.values
+        is_selected = any(layout.tested.get(column) == position for column in options.where)
+        doubted: list[str] = []
+
         def kind_of(value: object) -> str:
-            kind = cell_text(value).casefold() or usual
+            text = cell_text(value)
+            kind = text.casefold() or usual
+            # A plant's `Alarm` is a grade of event, and no output of the model that is judged.
+            is_record = is_wire and text in TYPE_NAMES.values()
+            if is_export and not is_record and kind not in (usual, "exclude", "labelled"):
+                if is_selected:
+                    return usual
+                if kind in TYPE_NAMES.values():
+                    doubted.append(text)
             if kind not in TYPE_NAMES.values():
                 hint = suggest(kind[:30], set(TYPE_NAMES.values()))
                 raise ValueError(f"is no type of record (--column type= ignores it); {hint}")
@@ -169,5 +186,13 @@ class _TableReader:
 
         bad, column = BadRows(self._table, chunk), as_coded(self._keys.column(chunk, "type"))
         kinds = cells.convert(column, kind_of, "", self._keys.fail(bad, "type", "unknown_type"))
+        if doubted:
+            given = "exclusions" if usual == "exclude" else f"{usual}s"
+            raise self._context.error(
+                f"the file is given as {given}, but column {name!r} "
+                f"says {doubted[0]!r} of some rows. Leave those out with --where "
+                f"'{name}!={doubted[0]}', count every row as given with --column type=, or read "
+                f"each as the record that it names with --column type={name}"
+            )
         bad.report(self._context)
         return Coded(kinds, column.codes)

@@ -125,3 +125,32 @@ def test_rows_of_labels_are_not_taken_for_faults(tmp_path):
 
 def test_rows_that_share_an_id_are_pointed_out(tmp_path):
     assert "same id" in faults(write(tmp_path, "id,t\n1,5\n1,9\n")).said
+
+
+@pytest.mark.parametrize("header", ["start,end,Type", "start,end,type", "t,end,type"])
+def test_a_grade_of_event_does_not_make_alarms_of_ground_truth(tmp_path, header):
+    path, name = write(tmp_path, f"{header}\n1,2,Fault\n3,4,Alarm\n"), header[-4:]
+
+    def read(**options):
+        return [(type(r).__name__, r.t // 10**9) for r in faults(path, **options).others]
+
+    with pytest.raises(StreamevalError, match=f"--where '{name}!=Alarm'.*--column type=,"):
+        read(skip_bad_rows=True)
+    with pytest.raises(StreamevalError, match=r"given as alarms, but .* says 'Fault'"):
+        traces(path, given="alarms")
+    assert read(where_not={name: "Alarm"}) == read(where={name: "Fault"}) == [("Fault", 1)]
+    assert read(where={name: "Alarm"}) == [("Fault", 3)]
+    assert read(columns={"type": ""}) == [("Fault", 1), ("Fault", 3)]
+    assert read(columns={"type": name}) == [("Fault", 1), ("Alarm", 3)]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("type,t,end\nfault,1,2\nalarm,3,4\n", "Alarm"),
+        ('{"type":"fault","t":1}\n{"type":"alarm","t":3}\n', "Alarm"),
+        ("Type,Start,End\nFault,1,2\nExclude,3,4\n", "Exclusion"),
+    ],
+)
+def test_records_among_faults_keep_their_type(tmp_path, text, kind):
+    assert [type(r).__name__ for r in faults(write(tmp_path, text)).others] == ["Fault", kind]
