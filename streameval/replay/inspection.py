@@ -13,6 +13,7 @@ from streameval.replay.feeding import feed
 from streameval.replay.trace import Trace
 from streameval.settings import Settings
 from streameval.traces.columns.layout import NoScoreColumn
+from streameval.traces.effects import Effects
 from streameval.traces.inputs import Inputs, Source, find_sources
 from streameval.traces.notes import ReadNotes
 
@@ -84,6 +85,8 @@ def inspect(inputs: Inputs, settings: Settings, *, progress: bool = False) -> In
     files = [_look_at(source, settings, notes) for source in find_sources(inputs, settings)]
     for file in files:
         file.facts = notes.facts.get(file.source.name, file.facts)
+    if any(file.error for file in files):  # what seems to meet nothing may be in such a file
+        notes.effects = Effects()
     trace = Trace([file.source for file in files if not file.error], settings, progress=progress)
     engine = feed(trace.records, settings, progress=progress)
     streams, overlap = _streams_and_faults(engine, settings)

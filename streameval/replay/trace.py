@@ -5,7 +5,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from streameval.records import Record
+from streameval.records import Alarm, Frame, FrameBatch, Heartbeat, Record
 from streameval.replay.batches import weight
 from streameval.replay.progress import progress_bar
 from streameval.replay.read_ahead import in_parallel, on_a_thread
@@ -88,7 +88,12 @@ def _read_journal(settings: Settings, source: Source, notes: ReadNotes) -> Itera
         notes.rejected[reason] += count
 
     remarks: list[str] = []
-    yield from read_state(source.path, settings, on_refusal=refused, notes=remarks)
+    for record in read_state(source.path, settings, on_refusal=refused, notes=remarks):
+        if isinstance(record, FrameBatch):
+            notes.effects.watched.update(stream.asset for stream in record.streams)
+        elif isinstance(record, Frame | Alarm | Heartbeat):
+            notes.effects.watched.add(record.stream.asset)
+        yield record
     for remark in remarks:
         notes.say(source.name, remark.removeprefix(f"{Path(source.path)}: "))
     notes.bytes_read += source.size

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from streameval.records import DEFAULT
+from streameval.traces.effects import Effects
 
 LISTED_ROWS = 100
 _LISTED_NAMES = 10
@@ -24,6 +25,7 @@ class ReadNotes:
     facts: dict[str, dict[str, str]] = field(default_factory=dict)  # by file, for `inspect`
     names: dict[tuple[str, str], str] = field(default_factory=dict)  # (key, name): its first file
     nameless: dict[str, None] = field(default_factory=dict)  # frame tables that name no stream
+    effects: Effects = field(default_factory=Effects)
 
     @property
     def skipped(self) -> int:
@@ -72,6 +74,7 @@ class ReadNotes:
         self.facts |= other.facts
         self.names |= {name: file for name, file in other.names.items() if name not in self.names}
         self.nameless |= other.nameless
+        self.effects.merge(other.effects)
 
     def lines(self) -> list[str]:
         """Everything to tell the user, as plain text."""
@@ -85,11 +88,13 @@ class ReadNotes:
                 "one stream; if each is an asset, add --from-name '{asset}'"
             )
         assets = [name for key, name in self.names if key == "asset"]
-        if DEFAULT in assets and len(assets) > 1:
+        is_said = self.effects.unnamed_exclusions and not self.effects.has_other_unnamed
+        if DEFAULT in assets and len(assets) > 1 and not is_said:
             lines.append(
                 f"{self.names['asset', DEFAULT]}: rows that name no asset are of the asset "
                 f"{DEFAULT!r}, and not of the others (--column asset=NAME, --fill asset=NAME)"
             )
+        lines += self.effects.lines()
         for key in ("asset", "model", "class"):
             lines += self._near_matches(key)
         if self.bad_rows:

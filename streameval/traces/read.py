@@ -129,6 +129,11 @@ class _TableReader:
         options, keys = self._context.options, self._keys
         tests = [(name, values, True, "is not") for name, values in options.where.items()]
         tests += [(name, values, False, "is") for name, values in options.where_not.items()]
+        met = self._context.notes.effects.values
+        for name, values, *_ in tests:  # before any filter takes rows that another names
+            for value in values if name in keys.layout.tested and chunk.size else ():
+                if not met.get((name, value)):
+                    met[name, value] = bool(keys.selected(chunk, name, (value,)).any())
         if (rule := options.transitions) is not None and rule.ignore:
             tests.append((rule.column, rule.ignore, False, "is"))
         for name, values, wanted, verb in tests:

@@ -152,6 +152,8 @@ class EventRows:
         for key in NAME_KEYS:
             if row[key] != EVERY_ASSET and (key == "asset" or key in self._layout.keys):
                 self._context.notes.name(self._context.source.name, key, row[key])
+        if not row["retracted"]:
+            self._context.notes.effects.record(self._context.source.name, row["type"], row["asset"])
         is_export = not self._layout.is_records and "rev" not in self._layout.keys
         if is_export and self._journal is None and row["id"] and not row["retracted"]:
             stream = (row["model"], row["class"]) if row["type"] == "alarm" else ()

@@ -69,6 +69,8 @@ class FrameRows:
             for key, names in zip(NAME_KEYS, zip(*streams, strict=True), strict=True):
                 for name in dict.fromkeys(names):
                     notes.name(file, key, name)
+                    if key == "asset":
+                        notes.effects.record(file, "frame", name)
 
     def _count_unlabelled(self, chunk: Chunk) -> None:
         column = self._keys.column(chunk, "label")

@@ -34,12 +34,18 @@ class FileState:
         self.repeated_hours = RepeatedHours(context)
         self.rows_counted: dict[Hashable, int] = {}  # by stream, where row numbers are the time
         self.given_names = context.options.fill | _names_in_path(context)
+        for name in context.options.aliases:
+            context.notes.effects.aliases.setdefault(name, False)
 
     def name(self, key: str, written: str) -> str:
         """The asset, model or class of a row in which `written` stands."""
         name = written or self.given_names.get(key) or (ANY if key == "class" else DEFAULT)
         aliases = self.context.options.aliases if key == "asset" else {}
-        return aliases.get(name) or aliases.get(name.strip()) or name
+        for spelled in (name, name.strip()):
+            if alias := aliases.get(spelled):
+                self.context.notes.effects.aliases[spelled] = True
+                return alias
+        return name
 
 
 def _names_in_path(context: Context) -> dict[str, str]:

@@ -114,8 +114,9 @@ class _Finder:
                 layout.counts_rows = True
             if found or "" in choices or (key == "t" and layout.counts_rows):
                 self.settled.add(key)
-            elif self.kind == "frame" and key in headers.FRAME_NAMES and not self._in_path(choices):
-                self.context.say(f"there is no column {choices[0]!r}, which --column names")
+            if self.kind == "frame" and key in headers.FRAME_NAMES and "" not in choices:
+                is_there = key in self.settled or self._in_path(choices)
+                self.context.notes.effects.column(self.context.source.name, choices[0], is_there)
         for model, name in options.scores.items():
             if positions := headers.find_column(self.header, name):
                 layout.scores[model] = self._only("score", positions)
