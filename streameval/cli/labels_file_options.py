@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from streameval.traces.inputs import Inputs
 
 
-@Parameter(name="*", group="Labels file ([sources] in the settings can say more)")
+@Parameter(name="*", group="Labels file (the settings can say more, under sources)")
 @dataclass(frozen=True, kw_only=True)
 class LabelsFileOptions:
     labels: str | None = None

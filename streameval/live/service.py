@@ -84,7 +84,7 @@ class Service:
         return structs.replace(
             health,
             problems=(*health.problems, *(["stopping"] if self._stopping else [])),
-            notes=(*health.notes, *filter(None, notes)),
+            notes=(*health.notes, *filter(None, (*notes, labels and labels.note))),
             mqtt_connected=None if mqtt is None else mqtt.connected,
             label_file_ok=None
             if self._plan.labels is None

@@ -96,6 +96,38 @@ def test_planned_rows_wait_until_the_sidecar_would_take_them(table, monkeypatch)
     assert [r.open for r in receiver.records if r.id == "begun"] == [True, False]
 
 
+def test_a_fault_in_the_future_is_named_while_it_waits(tmp_path):
+    table, far = tmp_path / "labels.jsonl", 4_102_444_800
+
+    def write(onset):
+        stop = {"type": "exclude", "asset": "p", "t": far, "end": far + 1}
+        fault = {"type": "fault", "asset": "p", "id": "W2", "t": onset}
+        table.write_text(f"{json.dumps(stop)}\n{json.dumps(fault)}\n")
+
+    def notes():
+        return [text for text in served.summary()["warnings"] if text.startswith("--labels")]
+
+    write(far)
+    with serve("--labels", table) as served:
+        assert wait_for(notes) == [
+            "--labels: check the dates past `max_future`: the fault 'W2' of asset 'p' is dated "
+            "2100-01-01T00:00:00Z and does not count yet"
+        ]
+        write(T)
+        wait_for(lambda: not notes())
+
+
+def test_a_bad_row_is_not_met_with_a_flag_that_serve_lacks(table):
+    said = "Mend that row, which holds up the whole file"
+    with following(table, receiver := Receiver()) as source:
+        receiver.reaches(ALL)
+        table.write_text(table.read_text() + "d,p,500,400\ne,p,600,610\n")
+        assert wait_for(lambda: source.problem).endswith(f"{said}; the labels stay as they were")
+        assert receiver.ends() == ALL
+    with pytest.raises(StreamevalError, match=f"{said}$"), following(table, receiver):
+        pass
+
+
 def test_a_row_that_returns_with_a_lower_revision_counts(table):
     table.write_text("id,asset,t,end,rev\na,p,100,150,5\na,p,100,110,4\n")
     with following(table, receiver := Receiver()):

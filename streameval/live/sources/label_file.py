@@ -7,21 +7,23 @@ ordinary records, so the journal alone still gives the figures.
 import logging
 import math
 import os
+import re
 import threading
 import time
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
 import msgpack
 from msgspec import structs
 
-from streameval.errors import StreamevalError
+from streameval.errors import StreamevalError, shown
 from streameval.live.sources.half_written import why_half_written
 from streameval.live.sources.label_memory import LabelMemory, Row
 from streameval.live.sources.mqtt import Submit
-from streameval.records import TYPE_NAMES, Exclusion, Fault, Span, to_map
+from streameval.records import TYPE_NAMES, Exclusion, Fault, Labelled, Span, to_map
 from streameval.settings import Settings
 from streameval.state.future import newest_time
+from streameval.times import format_time
 from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.read import ReadNotes, read
 
@@ -31,6 +33,8 @@ POLL = 0.5
 QUIET = 2.0  # the rows must stay the same this long before a missing one is retracted
 RETRY = 5.0
 _BATCH = 1000
+_NAMED = 3
+_ADVICE_TO_SKIP = re.compile(r"\n.*--skip-bad-rows.*")  # a flag that `serve` does not have
 
 
 class LabelFile:
@@ -38,6 +42,7 @@ class LabelFile:
         self, inputs: Inputs, settings: Settings, submit: Submit, state_dir: Path | None = None
     ) -> None:
         self.problem: str | None = None
+        self.note: str | None = None  # of rows that are probably misdated
         self._inputs, self._settings, self._submit = inputs, settings, submit
         self._memory = LabelMemory(state_dir)
         self._given = [*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions]
@@ -56,7 +61,10 @@ class LabelFile:
         After a power cut, a sidecar must come back whatever state the file was left in.
         """
         if not self._memory.load():
-            self._read()
+            try:
+                self._read()
+            except StreamevalError as error:
+                raise StreamevalError(_for_serve(error)) from None
         self._thread.start()
 
     def stop(self) -> None:
@@ -73,7 +81,7 @@ class LabelFile:
                 try:
                     again = self._refresh(stamp)
                 except Exception as error:  # a reader may raise anything on half a file
-                    self._report(f"{error}; the labels stay as they were")
+                    self._report(f"{_for_serve(error)}; the labels stay as they were")
                     again = RETRY
                 due = time.monotonic() + again
             self._stopping.wait(POLL)
@@ -110,11 +118,14 @@ class LabelFile:
         """The sidecar would reject a planned stop, for one, and nothing would send it again."""
         max_future = self._settings.live.max_future
         limit, ripe, waiting = time.time_ns() + max_future, {}, []
+        doubtful = []
         for key, row in changes.items():
             if newest_time(row) <= limit:
                 ripe[key] = row
                 continue
             waiting.append(row.t if row.t is not None and row.t > limit else newest_time(row))
+            if isinstance(row, Labelled) or (isinstance(row, Fault) and not row.retracted):
+                doubtful.append(row)  # unlike a stop, these cannot be planned
             sent = self._memory.rows.get(key)
             meanwhile = _meanwhile(row, sent, limit)
             if meanwhile is not None and meanwhile != sent:
@@ -123,6 +134,9 @@ class LabelFile:
         if waiting and len(waiting) != self._waiting:
             log.info("labels: %d reach past max_future, and wait for their time", len(waiting))
         self._waiting = len(waiting)
+        if (note := _misdated(doubtful, limit)) and note != self.note:
+            log.warning("%s", note)
+        self.note = note
         return ripe
 
     def _read(self) -> tuple[dict[Hashable, Row], str | None]:
@@ -179,6 +193,26 @@ class LabelFile:
         if problem and problem != self.problem and not self._stopping.is_set():
             log.warning("%s", problem)
         self.problem = problem
+
+
+def _for_serve(error: Exception) -> str:
+    return _ADVICE_TO_SKIP.sub(". Mend that row, which holds up the whole file", str(error))
+
+
+def _misdated(rows: Sequence[Fault | Labelled], limit: int) -> str | None:
+    if not rows:
+        return None
+    named = []
+    for row in rows[:_NAMED]:
+        name = f" {shown(row.id)}" if isinstance(row, Fault) and row.id else ""
+        if row.t is not None and row.t > limit:
+            effect = f"is dated {format_time(row.t)} and does not count yet"
+        else:
+            effect = f"ends {format_time(newest_time(row))} and counts as open"
+        kind = "fault" if isinstance(row, Fault) else "`labelled` mark"
+        named.append(f"the {kind}{name} of asset {shown(row.asset)} {effect}")
+    more = f"; and {len(rows) - _NAMED:,} more" if len(rows) > _NAMED else ""
+    return f"--labels: check the dates past `max_future`: {'; '.join(named)}{more}"
 
 
 def _message(rows: Iterable[Row]) -> bytes:
