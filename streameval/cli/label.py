@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from streameval.errors import StreamevalError, shown
+from streameval.errors import StreamevalError, shown, suggest
 from streameval.times import SECOND, format_time, parse_duration, parse_time
 
 if TYPE_CHECKING:
@@ -160,16 +160,26 @@ def amend(
 
 
 @run.command(sort_key=4)
-def retract(id: str, *, asset: str, kind: Kind = None, sidecars: Sidecars = _LOCAL) -> None:
+def retract(
+    id: str, *, asset: str, kind: Kind = None, force: bool = False, sidecars: Sidecars = _LOCAL
+) -> None:
     """Take back a fault or an exclusion, as if it had never been sent.
 
     Args:
         id: Its id.
         asset: Its asset.
         kind: Needed only if a fault and an exclusion share the id.
+        force: Even if no sidecar holds it, as when it was past the horizon. It is taken for a
+            fault unless --type says otherwise.
     """
     fleet = sidecars.fleet()
-    _amend(fleet, fleet.find(asset, id, [kind] if kind else ["fault", "exclude"]), retracted=True)
+    if force:
+        standing = fleet.standing(asset, kind or "fault", id)
+        keys = {"type": kind or "fault", "asset": asset, "id": id, "retracted": True}
+        _deliver(fleet, _checked(keys | {"rev": 1 if standing is None else standing.rev + 1}))
+    else:
+        found = fleet.find(asset, id, [kind] if kind else ["fault", "exclude"])
+        _amend(fleet, found, retracted=True)
 
 
 @run.command(sort_key=5)
@@ -193,8 +203,11 @@ def retire(model: str, *, asset: str, at: str = "now", sidecars: Sidecars = _LOC
         asset: The asset.
         at: When it was taken off.
     """
-    t = _time(at, "--at")
-    _mark(sidecars.fleet(), {"type": "retire", "asset": asset, "model": model, "t": t})
+    t, fleet = _time(at, "--at"), sidecars.fleet()
+    _mark(fleet, {"type": "retire", "asset": asset, "model": model, "t": t})
+    if fleet.models and model not in fleet.models:
+        hint = suggest(model, sorted(fleet.models))
+        print(f"warning: this asset has no model {shown(model)}; {hint}", file=sys.stderr)
 
 
 def _duration(text: str, flag: str) -> int:

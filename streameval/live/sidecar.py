@@ -241,5 +241,10 @@ class Sidecar:
     def _answer(self, question: Question) -> dict[str, Any]:
         with self._turn():
             record = self.engine.standing(question.asset, question.type, question.id)
-            watched = self.engine.asset_status(question.asset) is not None
-        return {"standing": None if record is None else to_map(record), "watched": watched}
+            status = self.engine.asset_status(question.asset)
+        return {
+            "standing": None if record is None else to_map(record),
+            "watched": status is not None,
+            "models": sorted({stream.model for stream in status.streams}) if status else [],
+            "revisable_from": status and status.revisable_from,
+        }

@@ -1,4 +1,5 @@
 import contextlib
+import json
 import time
 
 import pytest
@@ -9,6 +10,7 @@ from tests.devices.stand_in import free_port
 from tests.sidecar.process import serve
 
 T = 1_700_000_000
+YEAR = 365 * 86400
 
 
 def watch(sidecar, name, model=None):
@@ -128,6 +130,33 @@ def test_mistakes_change_nothing(sidecar, label, name):
 def test_an_unknown_asset_is_pointed_out(sidecar, command):
     status, _, err = command("label", "add", "--asset", "pmup", "--at", T, "--to", sidecar.acked)
     assert (status, err) == (0, "warning: none of them has had data from this asset yet\n")
+
+
+def test_a_retire_that_changes_nothing_says_so(label, name):
+    assert f"has no model '{name}x'; did you mean '{name}'?" in label("retire", f"{name}x")
+    assert "past the sidecar's `horizon`" in label("retire", name, "--at", T - YEAR, status=2)
+    assert "warning" not in label("retire", name)
+
+
+@pytest.mark.parametrize("replace", [False, True])
+def test_a_label_past_the_horizon_can_be_replaced_or_taken_back(tmp_path, command, replace):
+    with serve("--state", tmp_path / "state", settings='[live]\nidle = "off"') as served:
+
+        def label(*arguments):
+            return command("label", *arguments, "--asset", "p", "--to", served.acked)[::2]
+
+        def counted():
+            summary = json.loads(command("replay", tmp_path / "state", "--json")[1])
+            return [summary["models"]["p"]["events"][key] for key in ("tp", "unwatched")]
+
+        watch(served, "p")
+        assert label("add", "--at", T - YEAR, "--id", "W")[0] == 2
+        assert counted() == [0, 1]
+        assert "`label retract --force`" in label("retract", "W")[1]
+        mend = ("add", "--at", T + 95, "--id", "W") if replace else ("retract", "W", "--force")
+        assert label(*mend) == (0, "")
+        assert counted() == [replace, 0]
+        assert events(served, "p") == ({"tp": 1} if replace else {"fp": 1})
 
 
 def test_a_fleet_in_which_every_sidecar_gets_every_label(tmp_path, command):

@@ -15,7 +15,7 @@ from msgspec import structs
 from streameval.client.connection import Connection, Keys
 from streameval.errors import StreamevalError, shown
 from streameval.parsing import parse_record
-from streameval.records import EVERY_ASSET, TYPE_NAMES, Exclusion, Fault, Record, to_map
+from streameval.records import EVERY_ASSET, TYPE_NAMES, Exclusion, Fault, Record, Retire, to_map
 
 Label = Fault | Exclusion
 T = TypeVar("T")
@@ -28,6 +28,7 @@ class Fleet:
         self.endpoints = list(dict.fromkeys(endpoints))
         self.failed: dict[str, str] = {}
         self.watched: bool | None = None  # whether any of them judges the asset last asked about
+        self.models: set[str] = set()  # that they know on that asset
         self._keys, self._timeout = keys, timeout
         self._interrupted = threading.Event()
 
@@ -37,6 +38,7 @@ class Fleet:
         if not replies:
             raise self.failure()
         self.watched = asset == EVERY_ASSET or any(r.get("watched", True) for r in replies)
+        self.models = {model for reply in replies for model in reply.get("models", ())}
         found = [parse_record(reply["standing"]) for reply in replies if reply["standing"]]
         labels = [record for record in found if isinstance(record, Label)]
         return max(labels, key=lambda label: label.rev, default=None)
@@ -48,7 +50,11 @@ class Fleet:
             raise StreamevalError(f"a fault and an exclusion have id {shown(name)}; give --type")
         if not found:
             unheard = f"\n{self.failure()}" if self.failed else ""
-            raise StreamevalError(f"asset {shown(asset)} has no label {shown(name)}{unheard}")
+            raise StreamevalError(
+                f"asset {shown(asset)} has no label {shown(name)}. If it was stored past the "
+                "`horizon`, only the journal has it: replace it with `label add` or `label exclude`"
+                f" and the same --id, or take it back with `label retract --force`{unheard}"
+            )
         return found[0]
 
     def send(self, record: Record) -> int:
@@ -97,6 +103,12 @@ class Fleet:
                 raise StreamevalError(
                     "stored, but not in the live figures: it is past the sidecar's `horizon`, "
                     "or a higher revision came meanwhile"
+                )
+        if isinstance(record, Retire):
+            limit = self._ask(link, record.asset, "exclude", "?").get("revisable_from")
+            if limit is not None and record.t < limit:
+                raise StreamevalError(
+                    "stored, but not in the live figures: it is past the sidecar's `horizon`"
                 )
 
     def _request(self, link: Connection, header: object, payload: object) -> dict[str, Any]:
