@@ -17,11 +17,11 @@ SETTINGS = 'sample = "10s"\n[live]\nwindows = ["1m", "all"]\n'
 ODD = 'a "b"\\\n泵'
 
 
-def backfill(capsys, folder, records, step, *more):
+def backfill(capsys, folder, records, step, *more, settings=SETTINGS):
     """{time: samples}. The client's OpenMetrics parser loses a histogram's later points, so its
     text parser reads the file, and takes the seconds for milliseconds.
     """
-    (folder / "settings.toml").write_text(SETTINGS)
+    (folder / "settings.toml").write_text(settings)
     trace, out = write_trace(folder / "trace.jsonl", records), folder / "line-1.om"
     flags = ["--config", folder / "settings.toml", "--openmetrics", out, "--step", step]
     status, _, errors = command(capsys, "replay", trace, *flags, *more)
@@ -36,6 +36,14 @@ def backfill(capsys, folder, records, step, *more):
             key = (sample.name.removeprefix("streameval_"), *(labels[k] for k in sorted(labels)))
             scrapes.setdefault(round(sample.timestamp * 1000), {})[key] = sample.value
     return scrapes
+
+
+def test_a_listed_asset_that_is_never_heard_misses_its_faults(capsys, tmp_path):
+    settings = SETTINGS + 'assets = ["q"]\n[models.m]\nclasses = ["any"]\n'
+    alarms = [{"type": "alarm", "asset": "p", "model": "m", "t": START + t} for t in (0, 120)]
+    fault = {"type": "fault", "asset": "q", "t": START + 10, "end": START + 20}
+    scrapes = backfill(capsys, tmp_path, [*alarms, fault], "1m", settings=settings)
+    assert scrapes[START + 120]["false_negatives", "m", "all"] == 1
 
 
 def test_each_step_is_what_a_sidecar_exports_at_that_time(capsys, tmp_path, monkeypatch):
