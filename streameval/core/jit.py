@@ -7,6 +7,8 @@ own module. They hold no GIL, and check no bounds: the tests also run them uncom
 from collections.abc import Callable
 from typing import Any, Literal, TypeVar, cast
 
+from numpy.typing import NDArray
+
 try:
     import numba
 except ImportError:
@@ -37,3 +39,10 @@ def step(function: _Function) -> _Function:
     if _mode == "python":
         return function
     return cast(_Function, numba.njit(nogil=True, no_cfunc_wrapper=True)(function))
+
+
+def read_only(column: NDArray[Any]) -> NDArray[Any]:
+    # numba compiles once for each kind of array, so all input is made the same kind.
+    view = column.view() if column.flags.aligned and column.flags.c_contiguous else column.copy()
+    view.flags.writeable = False
+    return view

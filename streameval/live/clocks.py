@@ -6,16 +6,13 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 import numpy as np
-from numpy.typing import NDArray
 
-from streameval.core.jit import kernel
+from streameval.core import jit
 from streameval.errors import shown
-from streameval.records import Heartbeat, Ints, StreamKey
+from streameval.records import Floats, Heartbeat, Ints, StreamKey
 from streameval.setting_keys import Live
 from streameval.state.entries import Frames
 from streameval.times import SECOND, clamp, format_duration
-
-Flags = NDArray[np.bool_]
 
 # The columns of a stream's row. `anchor` is its last time that fitted those before it, `lead` the
 # most that such a time was ahead of its arrival, and `far` how far the last odd one was past that.
@@ -27,26 +24,26 @@ _SAME_STEP = 60 * SECOND  # an asset's streams step together, each at its own pa
 log = logging.getLogger("streameval")
 
 
-@kernel
+@jit.kernel
 def _watch(
     rows: Ints,
     runs: tuple[Ints, Ints],
-    times: Ints,
-    alive: Flags,
-    now: int,
-    wall: int,
+    frames: tuple[Ints, Floats],
+    when: tuple[int, int],
+    latest: int,
     lateness: int,
 ) -> None:
-    """`runs` are streams, and where the times of each end."""
-    end = 0
+    """`runs` are streams, and where the frames of each end. Times past `latest` are refused."""
+    (times, scores), (now, wall), end = frames, when, 0
     for run in range(len(runs[0])):
         row, i, end = rows[runs[0][run]], end, runs[1][run]
         row[_ARRIVED] = now
         is_first = row[_SEEN] == 0  # nothing says yet how late this stream's frames come
         for k in range(i, end):
-            if alive[k]:
+            if times[k] <= latest and not np.isnan(scores[k]):
                 row[_HEARD] = now
                 break
+        is_steady = end - i > 2 and _is_steady(times[i:end])
         while i < end:
             t, step = times[i], times[i] - row[_ANCHOR]
             gained = t - now - row[_LEAD]
@@ -57,7 +54,7 @@ def _watch(
                 ahead = False
             if row[_SEEN] >= 2 and (ahead or step < -lateness):
                 row[_ODD] += 1
-                row[_FAR] = gained if ahead and alive[i] else 0
+                row[_FAR] = gained if ahead and t <= latest and not np.isnan(scores[i]) else 0
                 if row[_ODD] < _LASTING:
                     i += 1
                     continue
@@ -65,13 +62,23 @@ def _watch(
             else:
                 if row[_ODD] and row[_FAR]:
                     row[_LONE] = row[_FAR]
-                while row[_SEEN] >= 2 and i + 1 < end and 0 < times[i + 1] - t <= _LEAST_STEP_AHEAD:
-                    step, t, i = times[i + 1] - t, times[i + 1], i + 1  # as nearly all frames are
+                if is_steady and row[_SEEN] >= 2 and i + 1 < end:  # as nearly all runs are
+                    i = end - 1
+                    t, step = times[i], times[i] - times[i - 1]
                 if row[_SEEN] and step > 0:
                     row[_USUAL] = step
                 row[_LEAD] = max(row[_LEAD], t - now) if row[_SEEN] >= 2 else t - now
             row[_SEEN] += 1
             row[_ANCHOR], row[_ODD], row[_OFFSET], i = t, 0, t - wall, i + 1
+
+
+@jit.step
+def _is_steady(times: Ints) -> bool:
+    """No early exit, so that the loop vectorises."""
+    odd, later = False, times[1:]
+    for i in range(len(later)):
+        odd |= (later[i] <= times[i]) | (later[i] - times[i] > _LEAST_STEP_AHEAD)
+    return not odd
 
 
 def warm_up() -> None:
@@ -118,18 +125,21 @@ class ClockWatch:
     def see_frames(self, frames: Frames, now: int, wall: int) -> None:
         streams, lengths = frames.streams.astype(np.int64), frames.lengths
         ends = np.arange(1, len(streams) + 1) if lengths is None else lengths.cumsum(dtype=np.int64)
-        alive = (frames.t <= clamp(wall + self._live.max_future)) & ~np.isnan(frames.score)
         rows = self._frames.rows_to(int(streams.max()))
-        # A copy, since numba would compile again for a column that is read-only or unaligned.
-        _watch(rows, (streams, ends), frames.t.copy(), alive, now, wall, self._lateness)
+        self._see(rows, (streams, ends), frames.t, frames.score, (now, wall))
 
     def see_heartbeat(self, beat: Heartbeat, now: int, wall: int) -> None:
         stream = self._beat_ids.get(beat.stream, len(self._beat_ids))
         if stream < self._live.max_streams:
             self._beat_ids[beat.stream], self._beat_keys[stream] = stream, beat.stream
-            alive = beat.t <= wall + self._live.max_future
-            columns = (np.array([stream]), np.array([1])), np.array([beat.t]), np.array([alive])
-            _watch(self._beats.rows_to(stream), *columns, now, wall, self._lateness)
+            rows, run = self._beats.rows_to(stream), (np.array([stream]), np.array([1]))
+            self._see(rows, run, np.array([beat.t]), np.zeros(1), (now, wall))
+
+    def _see(
+        self, rows: Ints, runs: tuple[Ints, Ints], t: Ints, score: Floats, when: tuple[int, int]
+    ) -> None:
+        frames, latest = (jit.read_only(t), jit.read_only(score)), when[1] + self._live.max_future
+        _watch(rows, runs, frames, when, clamp(latest), self._lateness)
 
     def review(self) -> dict[str, int]:
         """Bring offsets and steps up to date. Returns when each asset was heard, if lately."""

@@ -19,6 +19,7 @@ from streameval.core.frames.staging import (
     select_rows,
 )
 from streameval.core.frames.track import FoundRows, Track
+from streameval.core.jit import read_only
 from streameval.core.spans import GrowingTable
 from streameval.records import Ints
 from streameval.setting_keys import Confirm
@@ -171,7 +172,7 @@ class FrameBank:
         count = len(self.held[0]) + len(new[0])
         work = empty_columns(count, stamped=len(self.held[2]) + len(new[2]) > 0)
         ranges, outliers = np.empty((len(feeds), 3), np.int64), np.empty((count, 3), np.int64)
-        ordering.gather(feeds, self.held, _read_only(ids), _all_read_only(new), work, ranges)
+        ordering.gather(feeds, self.held, read_only(ids), _all_read_only(new), work, ranges)
         found = ordering.order(feeds, work, ranges, self.lateness, final, outliers)
         return work, ranges, outliers[:found]
 
@@ -285,12 +286,5 @@ def _with_row(rows: NDArray[Any], index: int) -> NDArray[Any]:
     return grown
 
 
-def _read_only(column: NDArray[Any]) -> NDArray[Any]:
-    # numba compiles once for each kind of array, so all input is made the same kind.
-    view = column.view() if column.flags.aligned and column.flags.c_contiguous else column.copy()
-    view.flags.writeable = False
-    return view
-
-
 def _all_read_only(columns: Columns) -> Columns:
-    return _read_only(columns[0]), _read_only(columns[1]), _read_only(columns[2])
+    return read_only(columns[0]), read_only(columns[1]), read_only(columns[2])
