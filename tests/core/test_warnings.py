@@ -74,8 +74,9 @@ def test_braces_in_a_name_stay_text():
     assert "'{x}'" in warnings([*SOUND, FAULT | {"asset": "{x}"}], {})["assets_do_not_meet"]
 
 
-def test_a_jump_that_is_excluded_is_no_warning():
-    records = [*CASES["clock_jump"][0], record("exclude", 0, end=56 * YEAR)]
+@pytest.mark.parametrize("mend", [record("exclude", 0, end=56 * YEAR), record("retire", 20)])
+def test_a_jump_that_is_mended_is_no_warning(mend):
+    records = [*CASES["clock_jump"][0], mend]
     assert "clock_jump" not in warnings(records, {})
 
 

@@ -16,8 +16,8 @@ OF_A_MODEL = {
     ),
     "clock_jump": (
         "frames are more than `max_jump` apart on {streams} ({where}), as when a device starts in "
-        "1970, and faults in between count as missed. Set its clock; for the past, exclude that "
-        "time or narrow the range with --from."
+        "1970, and faults in between count as missed. Set its clock. For the past, send `retire` "
+        "just after its last wrong frame, or narrow the range with --from."
     ),
     "two_sources": (
         "alarm records are joined with the alarms that its scores confirm, on {streams} ({where}). "
