@@ -77,6 +77,11 @@ def test_a_bare_number_is_seconds_and_that_is_said(tmp_path):
         assert "read as seconds" in result.said
 
 
+def test_a_fraction_that_would_be_years_is_seconds(tmp_path):
+    TABLE.assign(duration=600.5).to_excel(tmp_path / "a.xlsx")
+    assert faults(tmp_path / "a.xlsx").spans[0][3] == END + 500_000_000
+
+
 @pytest.mark.parametrize("cell", ["-5", "inf", "1e300", "P1M", "3 months", "P", "soon"])
 def test_what_is_no_duration(tmp_path, cell):
     with pytest.raises(StreamevalError, match="is not a duration"):

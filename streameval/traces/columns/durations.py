@@ -24,7 +24,6 @@ _ISO = re.compile(
 )
 _WORD = re.compile(r"[^\W\d]+")
 _CLOCK_UNITS = {"hh:mm": "h", "h:mm": "h", "mm:ss": "min", "m:ss": "min"}
-_FEW_DAYS = 31
 
 
 class Durations:
@@ -86,7 +85,8 @@ class Durations:
         # A spreadsheet keeps a duration as a number of days.
         days = [number for number in numbers if _is_share_of_a_day(number)]
         if keys.table.is_sheet or keys.unit_counted("t") == "excel":
-            days = numbers if max(numbers) <= _FEW_DAYS else [n for n in numbers if n % 1]
+            longest = max(numbers)
+            days += [n for n in numbers if longest <= (366 if n % 1 else 31)]
         if days:
             return (
                 f"{days[0]} may be days, as a spreadsheet counts, or hours or seconds; "
