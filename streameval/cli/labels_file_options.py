@@ -27,6 +27,8 @@ class LabelsFileOptions:
     "The zone of times that have none, such as Europe/Berlin or +08:00. Default UTC."
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
     "Whether 03/04/2026 is in April (dmy) or in March (mdy)."
+    duration_unit: Literal["ns", "us", "ms", "s", "min", "h", "d", "w"] | None = None
+    "What a number in a duration column counts, where its header does not say."
 
     def inputs(self) -> "Inputs | None":
         how = {key: value for key, value in asdict(self).items() if value and key != "labels"}

@@ -1,11 +1,10 @@
 """What must be said to the user about the reading: assumptions, and rows that were left out."""
 
-import re
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from streameval.names import skeleton
 from streameval.records import DEFAULT
 from streameval.traces.effects import Effects
 
@@ -107,7 +106,7 @@ class ReadNotes:
     def _near_matches(self, key: str) -> list[str]:
         alike = defaultdict(list)
         for name in (name for of, name in self.names if of == key):
-            alike[_skeleton(name)].append(name)
+            alike[skeleton(name)].append(name)
         groups = [names for names in alike.values() if len(names) > 1]
         lines = []
         for names in groups[:_LISTED_NAMES]:
@@ -126,15 +125,6 @@ class ReadNotes:
 def printable(text: str) -> str:
     """Text from a file, without the characters that a terminal would act on."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
-
-
-def _skeleton(name: str) -> tuple[str, ...]:
-    """A name without its letter case, accents, punctuation and leading zeros."""
-    plain = re.sub(r"^(\d+)\.0$", r"\1", name)  # pandas, in a column with empty cells
-    plain = unicodedata.normalize("NFKD", plain.casefold())
-    letters = "".join(char for char in plain if not unicodedata.combining(char))
-    words = re.sub(r"(?<!\d)[\W_]+|[\W_]+(?!\d)", "", letters)
-    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", words)) or (name,)
 
 
 def _some(files: list[str]) -> str:
