@@ -48,7 +48,7 @@ class Settings:
             text = text.replace("\r\n", "\n").replace("\r", "\n")
             # Text pasted from a web page has no-break spaces. In strings they stay.
             text = re.sub(
-                r"""("(?:\\.|[^"\n])*"|'.*?')|[\xa0\u3000]""", lambda m: m[1] or " ", text
+                r"""("(?:\\.|[^"\\\n])*"|'.*?')|[\xa0\u3000]""", lambda m: m[1] or " ", text
             )
             return cls(tomllib.loads(text))
         except OSError as error:

@@ -88,3 +88,11 @@ def test_only_what_changes_verdicts_changes_the_judging():
     assert Settings({"cost": {"miss": 9}, "classes": {"a": {"miss": 2}}}).judging() == plain
     assert Settings({"classes": {"a": {"grace": 2}}}).judging() != plain
     assert Settings({"models": {"a": {"frames": 2}}}).judging() != plain
+
+
+def test_an_unclosed_string_of_backslashes_is_refused(tmp_path):
+    """Not after a search that doubles with each of them."""
+    path = tmp_path / "settings.toml"
+    path.write_text('files = "' + "\\" * 200 + "\nsample = 46\n")
+    with pytest.raises(SettingsError, match="line 1"):
+        Settings.load(path)
