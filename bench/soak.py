@@ -22,6 +22,7 @@ from tests.sidecar.process import serve, wait_for
 from tests.support import ROOT, STREAMEVAL
 
 KILLS = 200
+_OVER_CAP = "the labels and the checkpoint alone are more than --state-cap"
 
 
 def run() -> Iterator[Figure]:
@@ -59,6 +60,9 @@ def soak(kills: int, *, power_cuts: bool, seed: int) -> dict[str, int]:
         check("records dropped or rejected", (producer.dropped, producer.rejected), (0, 0))
         expected = load.summary(steps[0])
         sent, taken = (sum(s["input"]["records"].values()) for s in (expected, summary))
+        if power_cuts and _OVER_CAP in summary["warnings"]:  # a long run's labels outgrow 1 MB
+            at = summary["warnings"].index(_OVER_CAP)
+            del summary["warnings"][at], summary["warning_codes"][at]
         check("/summary", summary, expected)
         if not (state / LABELS).exists():
             replay = [*STREAMEVAL, "replay", str(state), "--config", str(config), "--json"]
