@@ -89,13 +89,14 @@ class Study:
                 "the input holds no frame, heartbeat or alarm, so there is no model to judge; "
                 "`streameval inspect` shows how the files were read"
             )
+        self.evaluation = engine.evaluate(between=between)
         self.notes += self._about_unused_settings()
         self.edges = functools.cache(self._edges)
         self.findings = functools.cache(self._findings)
 
     def _about_unused_settings(self) -> list[str]:
         """A deadline or a training period that applies to nothing can turn a verdict."""
-        found = self.engine.evaluate()
+        found = self.evaluation
         assert found.findings is not None
         unused = unused_settings(self.settings, found.tallies, found.findings)
         tables = ", ".join(f"[{table}]" for table, near in unused if near is None)

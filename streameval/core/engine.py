@@ -155,6 +155,10 @@ class Engine:
     def asset_status(self, name: str) -> AssetStatus | None:
         return next(map(describe.asset_status, self._select(name)), None)
 
+    def revisable_from(self, name: str) -> int | None:
+        """Live, truth about earlier times is past the horizon. None unless the asset is judged."""
+        return next(map(horizon.revisable_from, self._select(name)), None)
+
     def standing(
         self, asset: str, kind: Literal["fault", "exclude"], id: str
     ) -> Fault | Exclusion | None:

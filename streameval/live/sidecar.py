@@ -242,9 +242,10 @@ class Sidecar:
         with self._turn():
             record = self.engine.standing(question.asset, question.type, question.id)
             status = self.engine.asset_status(question.asset)
+            revisable_from = self.engine.revisable_from(question.asset)
         return {
             "standing": None if record is None else to_map(record),
             "watched": status is not None,
             "models": sorted({stream.model for stream in status.streams}) if status else [],
-            "revisable_from": status and status.revisable_from,
+            "revisable_from": revisable_from,
         }

@@ -37,8 +37,7 @@ _LEAST_COVERAGE = 0.9  # of the best model's
 
 
 def from_traces(study: Study, scoring: Scoring, selection: Selection) -> Gathered:
-    settings = study.settings
-    evaluation = study.engine.evaluate(between=selection.between)
+    settings, evaluation = study.settings, study.evaluation
     models = sorted(choose_models(selection.models, study.models, "--model") or study.models)
     for model in models:
         study.refuse_leakage(model)

@@ -47,7 +47,7 @@ def sweep(study: Study, models: Sequence[str], grid: Grid, holdout: float) -> di
     swept, shadows = _with_shadows(study, points, present)
     engine = study.replayed(swept)
     totals = [by_model(tallies) for tallies in engine.tally_spans(None, parts)]
-    notices = study.engine.evaluate(between=study.between).warnings()
+    notices = study.evaluation.warnings()
     notices = [notice for notice in notices if notice.code not in _BESIDE_THE_POINT]
     blocks = {name: _tuned(study, engine, name, shadows[name], parts, totals) for name in names}
     for name, block in blocks.items():

@@ -22,7 +22,7 @@ def build_report(
     names = list(dict.fromkeys([*candidates, *baselines]))
     for name in names:
         study.refuse_leakage(name)
-    evaluation = study.engine.evaluate(between=study.between)
+    evaluation = study.evaluation
     # The verdict speaks of silence, and a baseline is compared like with like.
     answered = ("worse_than_silence", *["unequal_watch"] * (bool(baselines) or len(names) == 1))
     notices = [notice for notice in evaluation.warnings() if notice.code not in answered]

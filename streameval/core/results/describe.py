@@ -1,7 +1,6 @@
 """Makes the views of a refreshed asset."""
 
 from streameval.core.assets.asset import Asset
-from streameval.core.assets.horizon import revisable_from
 from streameval.core.assets.present import Edge, present
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, START
@@ -63,7 +62,6 @@ def asset_status(asset: Asset) -> AssetStatus:
         name=asset.name,
         clock=asset.clock,
         present=None if time == NEVER else time,
-        revisable_from=revisable_from(asset),
         reach=asset.cutoff(settled=True),
         mark=asset.given_mark,
         max_gap=max([stream.track.max_gap for stream in streams if stream.track], default=0),

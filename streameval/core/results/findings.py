@@ -99,15 +99,17 @@ def _about_names(findings: Findings, judgement: Judgement, known: Iterable[Asset
         alike[skeleton(asset.name)].append(asset.name)
     # A sidecar may get a whole fleet's labels, so only a near match is a sign of a slip.
     for asset in known:
-        if not asset.judged and (count := len(asset.labels.faults.standing())):
-            fact = "misnamed_asset" if skeleton(asset.name) in alike else "faults_elsewhere"
-            findings.of(fact).add(count, [asset.name])
+        faults = asset.labels.faults
+        if asset.judged or all(fault.retracted for fault in faults.latest.values()):
+            continue
+        if skeleton(asset.name) in alike:
+            findings.of("misnamed_asset").add(len(faults.standing()), [asset.name])
+        else:
+            findings.of("faults_elsewhere").add(1, [asset.name])
     for model in context.settings.models:
         for name in context.settings.narrowed_assets(model):
             if names := alike.get(skeleton(name)):
                 findings.of("named_asset", model, name).add(1, [name] if name in names else names)
-    for number in np.flatnonzero(np.bincount(judgement.judged[:, m.OF_CLASS])).tolist():
-        findings.of("fault_class", cls=context.classes.names[number]).add(1, ())
 
 
 def _about_faults(findings: Findings, judgement: Judgement, columns: Ints) -> None:

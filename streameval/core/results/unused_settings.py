@@ -13,8 +13,7 @@ def unused_settings(
 ) -> Iterator[tuple[str, str | None]]:
     """Each such table, with the name in the data that it was probably meant for."""
     models = {model for model, _ in tallies}
-    classes = {cls for fact, _, cls in findings if fact == "fault_class"}
-    classes |= {cls for _, cls in tallies}
+    classes = {cls for _, cls in tallies}
     for name, near in _absent(settings.models, models):
         yield f"models.{name}", near
     for name, near in _absent(settings.raw.get("classes", {}), classes):

@@ -59,7 +59,6 @@ class AssetStatus(Struct, frozen=True):
     name: str
     clock: int
     present: int | None  # the clock, less what lone frames and faults add; None: it sent nothing
-    revisable_from: int  # live, truth about earlier times is past the horizon
     reach: int  # false alarms and healthy time are judged up to here; may be NEVER
     mark: int | None  # the greatest `labelled` time
     max_gap: int  # the largest of its streams; 0 if all are assumed
