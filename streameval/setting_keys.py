@@ -4,7 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, tzinfo
 from numbers import Integral, Real
 from typing import Annotated, Any, Literal
 
@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, structs
 
 from streameval.errors import RecordError, SettingsError, shown, suggest
-from streameval.times import DAY, SECOND, parse_duration, parse_time
+from streameval.times import DAY, SECOND, parse_duration, parse_time, utc_offsets
 
 Count = Annotated[int, Meta(ge=1, le=2**31)]
 Amount = Annotated[float, Meta(ge=0, le=1e15)]  # sums of costs must stay finite
@@ -191,8 +191,7 @@ def parse_moment(value: object, zone: tzinfo = UTC) -> int:
 
 
 def _offset_at(wall: int, zone: tzinfo, text: str) -> int:
-    shown_by_clocks = datetime(1970, 1, 1) + timedelta(seconds=wall // SECOND)
-    first, second = (zone.utcoffset(shown_by_clocks.replace(fold=fold)) for fold in (0, 1))
-    if first is None or first != second:
+    first, second = utc_offsets(zone, wall // SECOND)
+    if first != second:
         raise SettingsError(f"clocks in {zone} skip or repeat {shown(text)}; add its offset")
-    return int(first.total_seconds()) * SECOND
+    return first

@@ -93,6 +93,10 @@ class Settings:
     def model(self, name: str) -> Model:
         return self.models.get(self.shadows.get(name, name), Model())
 
+    def model_as_written(self, name: str) -> Mapping[str, Any]:
+        tables: Mapping[str, Mapping[str, Any]] = self.raw.get("models", {})
+        return tables.get(self.shadows.get(name, name), {})
+
     def match(self, cls: str) -> Match:
         return self._matches.get(cls, self._match)
 

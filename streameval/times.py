@@ -2,7 +2,7 @@
 
 import math
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from numbers import Integral, Real
 
@@ -114,6 +114,13 @@ def format_duration(ns: float) -> str:
         if abs(ns) >= size and (size <= SECOND or abs(ns) >= 2 * size or ns == size):
             return f"{round(ns / size, 2):g}{name}"
     return f"{ns:g}ns" if ns else "0s"
+
+
+def utc_offsets(zone: tzinfo, seconds: int) -> tuple[int, int]:
+    """When clocks show that time, first and second. They differ where summer time changes."""
+    wall = datetime(1970, 1, 1) + timedelta(seconds=seconds)
+    first, second = (zone.utcoffset(wall.replace(fold=fold)) or timedelta() for fold in (0, 1))
+    return int(first.total_seconds()) * SECOND, int(second.total_seconds()) * SECOND
 
 
 def format_time(t: int) -> str:

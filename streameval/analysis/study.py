@@ -76,8 +76,7 @@ class Study:
         self.sources = find_sources(inputs, settings)
         self._options = inputs.options
         refuse_overwriting(outputs, [source.path for source in self.sources])
-        given = (*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions)
-        refuse_writing_among(outputs, given)
+        refuse_writing_among(outputs, inputs.paths)
         self._trace = HeldTrace(self.sources, settings, progress=progress)
         replay = load_trace(self._trace, settings, progress=progress)
         engine = self.engine = replay.engine
@@ -139,7 +138,7 @@ class Study:
 
     def training_period(self, model: str) -> Span | None:
         """Read again here, since only the files' flags say what zone its times are in."""
-        table = self.settings.raw.get("models", {}).get(self.settings.shadows.get(model, model), {})
+        table = self.settings.model_as_written(model)
         zone = find_zone(self._options.timezone or "UTC")
         start, end = (
             parse_moment(table[key], zone) if key in table else None

@@ -61,8 +61,7 @@ def run(
     inputs = (files or TraceOptions()).inputs(traces)
     between = (time_range or RangeOptions()).between(files)
     question = Question(None if window is None else parse_window(window), between, bool(verdicts))
-    given = (*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions)
-    if not given:
+    if not inputs.paths:
         raise StreamevalError("name a trace to replay, or give --alarms and --faults")
     if question.window is not None and between != (NEVER, FOREVER):
         raise StreamevalError("give --window, or --from and --until, not both")
@@ -73,7 +72,7 @@ def run(
         raise StreamevalError(f"{flag} runs on this machine, so it does not go with --scheduler")
     step_ns = _step(step, openmetrics)
     for output in filter(None, (verdicts, openmetrics)):
-        _check_output(output, given)
+        _check_output(output, inputs.paths)
     if verdicts is not None:
         check_ledger_path(verdicts)
 

@@ -96,7 +96,7 @@ def _operating_points(model: str, evaluation: Evaluation) -> str:
     text = next(iter(points.values()))
     if len(set(points.values())) > 1:
         text = "; ".join(f"{cls}: {point}" for cls, point in points.items())
-    declared = settings.raw.get("models", {}).get(settings.shadows.get(model, model), {})
+    declared = settings.model_as_written(model)
     if count := sum(map(bool, declared.get("by_asset", {}).values())):
         text += f"; {count} asset{'s' * (count > 1)} with other settings"
     return text

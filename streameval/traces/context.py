@@ -12,6 +12,13 @@ from streameval.traces.table import ABSENT, Chunk, Mask, Table, cell
 Fail = Callable[[Mask, str], None]  # marks rows of one column as bad, and says why
 
 
+class BadRowError(StreamevalError):
+    """Its argument names the row and what is wrong with it."""
+
+    def __str__(self) -> str:
+        return f"{self.args[0]}\nTo leave out such rows, add --skip-bad-rows."
+
+
 class Context:
     def __init__(self, source: Source, notes: ReadNotes) -> None:
         self.source, self.options, self.notes = source, source.options, notes
@@ -39,8 +46,7 @@ class Context:
     def bad_row(self, reason: str, describe: Callable[[], str]) -> None:
         """Stop, or with --skip-bad-rows count it. Only rows that are shown get described."""
         if not self.options.skip_bad_rows:
-            message = printable(f"{self.source.name}, {describe()}")
-            raise StreamevalError(f"{message}\nTo leave out such rows, add --skip-bad-rows.")
+            raise BadRowError(printable(f"{self.source.name}, {describe()}"))
         listed = f"{self.source.name}, {describe()}" if self.notes.has_room() else ""
         self.notes.skip(reason, listed)
 

@@ -206,6 +206,11 @@ def find_columns(header: Sequence[str], name: str) -> list[list[int]]:
     return parts if len(parts) == 2 and all(parts) else []
 
 
+def listed(header: Sequence[str]) -> str:
+    """For a message."""
+    return ", ".join(repr(name[:40]) for name in header[:30] if name)
+
+
 def looks_like_data(row: Sequence[Any]) -> bool:
     return any(_DATA.fullmatch(cell_text(value)) for value in row)
 

@@ -43,6 +43,10 @@ class Inputs:
     exclusions: tuple[str, ...] = ()
     options: ReadOptions = field(default_factory=ReadOptions)
 
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return (*self.traces, *self.faults, *self.alarms, *self.exclusions)
+
 
 def find_sources(inputs: Inputs, settings: Settings) -> list[Source]:
     """Every file once: traces, then faults, alarms and exclusions, each in the order given."""

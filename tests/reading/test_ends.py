@@ -94,7 +94,9 @@ def test_no_end_for_one_file_does_not_silently_drop_that_of_another(tmp_path):
     ],
 )
 def test_exclusions_that_need_no_end_column(tmp_path, text, said):
-    assert said in traces(write(tmp_path, f"{text}\n"), given="exclusions").said
+    notes = traces(write(tmp_path, f"{text}\n"), given="exclusions").said
+    assert said in notes
+    assert ("only an instant" in notes) == bool(said)
 
 
 def test_json_rows_that_lack_the_key_of_their_end(tmp_path):

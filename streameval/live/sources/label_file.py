@@ -7,7 +7,6 @@ ordinary records, so the journal alone still gives the figures.
 import logging
 import math
 import os
-import re
 import threading
 import time
 from collections.abc import Hashable, Iterable, Sequence
@@ -24,6 +23,7 @@ from streameval.records import TYPE_NAMES, Exclusion, Fault, Labelled, Span, to_
 from streameval.settings import Settings
 from streameval.state.future import newest_time
 from streameval.times import format_time
+from streameval.traces.context import BadRowError
 from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.read import ReadNotes, read
 
@@ -34,7 +34,6 @@ QUIET = 2.0  # the rows must stay the same this long before a missing one is ret
 RETRY = 5.0
 _BATCH = 1000
 _NAMED = 3
-_ADVICE_TO_SKIP = re.compile(r"\n.*--skip-bad-rows.*")  # a flag that `serve` does not have
 
 
 class LabelFile:
@@ -45,7 +44,7 @@ class LabelFile:
         self.note: str | None = None  # of rows that are probably misdated
         self._inputs, self._settings, self._submit = inputs, settings, submit
         self._memory = LabelMemory(state_dir)
-        self._given = [*inputs.traces, *inputs.faults, *inputs.alarms, *inputs.exclusions]
+        self._given = inputs.paths
         self._paths: list[str] = []
         self._rows: dict[Hashable, Row] | None = None  # as last read
         self._quiet_at = self._held_since = math.inf
@@ -63,7 +62,7 @@ class LabelFile:
         if not self._memory.load():
             try:
                 self._read()
-            except StreamevalError as error:
+            except BadRowError as error:
                 raise StreamevalError(_for_serve(error)) from None
         self._thread.start()
 
@@ -196,7 +195,9 @@ class LabelFile:
 
 
 def _for_serve(error: Exception) -> str:
-    return _ADVICE_TO_SKIP.sub(". Mend that row, which holds up the whole file", str(error))
+    if isinstance(error, BadRowError):  # its own advice is a flag that `serve` does not have
+        return f"{error.args[0]}. Mend that row, which holds up the whole file"
+    return str(error)
 
 
 def _misdated(rows: Sequence[Fault | Labelled], limit: int) -> str | None:

@@ -10,6 +10,7 @@ from streameval.errors import RecordError
 from streameval.parsing import parse_record
 from streameval.records import EVERY_ASSET, Ints, Record
 from streameval.times import NO_TIME
+from streameval.traces import headers
 from streameval.traces.columns import cells
 from streameval.traces.columns.durations import Durations
 from streameval.traces.columns.journal import Journal
@@ -111,11 +112,10 @@ class EventRows:
         mends = " or ".join(layout.end_mends)
         if kind == "exclude":
             if not has_ends and not layout.is_records and "open" not in layout.keys:
-                names = ", ".join(repr(name[:40]) for name in self._keys.table.header[:30] if name)
                 raise context.error(
                     "no column is read as the end of these exclusions, so each would exclude only "
                     f"an instant; say {mends or '--column end=NAME or --column duration=NAME'}. "
-                    f"Its columns are {names}"
+                    f"Its columns are {headers.listed(self._keys.table.header)}"
                 )
             context.count("exclusions with no end, which exclude only an instant", count)
         elif layout.is_records and self._keys.table.is_maps:

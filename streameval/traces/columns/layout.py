@@ -350,5 +350,4 @@ class _Finder:
     def _error(self, message: str) -> StreamevalError:
         if headers.looks_like_data(self.header) and not self.layout.keys:
             message = "the file has no header row; add a first row such as asset,t,score"
-        names = ", ".join(repr(name[:40]) for name in self.header[:30] if name)
-        return self.context.error(f"{message}. Its columns are {names}")
+        return self.context.error(f"{message}. Its columns are {headers.listed(self.header)}")

@@ -5,13 +5,13 @@ import re
 import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 
 import numpy as np
 
 from streameval.errors import SettingsError
 from streameval.records import Ints
-from streameval.times import DAY, SECOND
+from streameval.times import DAY, SECOND, utc_offsets
 from streameval.traces import headers
 from streameval.traces.columns.spellings import ZONE_HOURS
 from streameval.traces.context import Context, Fail
@@ -84,9 +84,7 @@ def _zone_named(text: str) -> tzinfo | None:
 
 @functools.lru_cache(maxsize=65536)
 def _offsets_at(zone: tzinfo, minute: int) -> tuple[int, int]:
-    wall = datetime(1970, 1, 1) + timedelta(minutes=minute)
-    first, second = (zone.utcoffset(wall.replace(fold=fold)) or timedelta() for fold in (0, 1))
-    return int(first.total_seconds()) * SECOND, int(second.total_seconds()) * SECOND
+    return utc_offsets(zone, 60 * minute)
 
 
 def readings(wall: Ints, zone: tzinfo) -> tuple[Ints, Ints]:
