@@ -101,7 +101,8 @@ def test_the_shipped_deployments_set_it(name):
 
 
 @pytest.mark.parametrize("is_known", [True, False])
-def test_an_export_that_takes_up_a_new_name_loses_no_label(tmp_path, is_known):
+@pytest.mark.parametrize("moved", [10, 4])
+def test_an_export_that_takes_up_a_new_name_loses_no_label(tmp_path, is_known, moved):
     path, renamed = tmp_path / "faults.csv", {"aliases": {"old": "new"}}
     rig = Rig(tmp_path / "state", renamed if is_known else {})
     rig.send(frames(0, 200, range(0, 100, 10), asset="old"))
@@ -111,8 +112,8 @@ def test_an_export_that_takes_up_a_new_name_loses_no_label(tmp_path, is_known):
         message.reply(None)
 
     source = LabelFile(Inputs(faults=(str(path),)), rig.settings, put, guard=is_known)
-    for name in ("old", "new"):
-        rows = [f"w{n},{name},{T0 + 10 * n},{T0 + 10 * n + 2}\n" for n in range(10)]
+    for names in (["old"] * 10, ["new"] * moved + ["old"] * (10 - moved)):
+        rows = [f"w{n},{names[n]},{T0 + 10 * n},{T0 + 10 * n + 2}\n" for n in range(10)]
         path.write_text(HEADER + "".join(rows))
         source.deliver_once()
     rig.change_to(renamed)

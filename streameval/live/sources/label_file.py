@@ -24,7 +24,7 @@ from streameval.live.sources.future_rows import FutureRows
 from streameval.live.sources.half_written import why_half_written
 from streameval.live.sources.label_memory import LabelMemory, Loss, Rows, stands
 from streameval.live.sources.label_snapshot import LabelSnapshot, SnapshotMaker
-from streameval.live.sources.packed_labels import unpack_forms
+from streameval.live.sources.packed_labels import times_of, unpack_forms
 from streameval.records import Amendable, Event, identity, own_identity, renamed
 from streameval.settings import Settings
 from streameval.traces.inputs import Inputs, find_sources
@@ -37,6 +37,7 @@ POLL = 0.5
 QUIET = 2.0  # the rows must stay the same this long before a missing one is retracted
 RETRY = 5.0
 _BATCH = 1000
+_Unnamed = tuple[type, Hashable, int | None]  # a row's type, identity and time
 
 
 class LabelFile:
@@ -188,7 +189,7 @@ class LabelFile:
         retracts: bool,
     ) -> Iterator[tuple[str, Rows]]:
         """What to send now. It adds to `settled` the assets of which nothing will be left."""
-        replaced, left = 0, set[Hashable]()
+        replaced, left = 0, set[_Unnamed]()
         for asset in assets:
             changes, gone, sent, count = self._difference(asset)
             due = changes | gone if retracts else _only_new(changes, sent) if only_new else changes
@@ -196,12 +197,15 @@ class LabelFile:
             self._settled.pop(asset, None)
             if ripe == changes | gone:
                 settled[asset] = self._snapshot.packed.get(asset)
-            if retracts and asset not in self._snapshot.packed:
+            if retracts:
                 left.update(map(_but_for_asset, gone.values()))
             yield asset, ripe
         # Rows that moved to a new name go again. Their retractions under the old one came later,
         # and would stand once an alias joins the two.
-        for asset in self._snapshot.packed if left else ():
+        times = {t for _, _, t in left}
+        for asset, packed in self._snapshot.packed.items() if left else ():
+            if times.isdisjoint(times_of(packed)):  # much quicker than making the rows
+                continue
             sent, (rows, _) = self._memory.rows(asset), self._snapshot.standing(asset)
             kept = {key: row for key, row in rows.items() if row == sent.get(key) and stands(row)}
             yield asset, {key: row for key, row in kept.items() if _but_for_asset(row) in left}
@@ -326,7 +330,7 @@ def _for_serve(error: Exception) -> str:
     return str(error)
 
 
-def _but_for_asset(row: Event) -> Hashable:
+def _but_for_asset(row: Event) -> _Unnamed:
     assert isinstance(row, Amendable)
     return type(row), own_identity(row), row.t
 

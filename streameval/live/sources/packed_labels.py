@@ -9,6 +9,11 @@ import msgspec
 from streameval.parsing import parse_record
 from streameval.records import Event, to_map
 
+
+class _Timed(msgspec.Struct, gc=False):
+    t: int | None = None
+
+
 _split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
@@ -22,6 +27,10 @@ def pack_forms(forms: list[msgspec.Raw]) -> bytes:
 
 def unpack_forms(packed: bytes) -> list[msgspec.Raw]:
     return _split(zlib.decompress(packed))
+
+
+def times_of(packed: bytes) -> list[int | None]:
+    return [row.t for row in msgspec.msgpack.decode(zlib.decompress(packed), type=list[_Timed])]
 
 
 def pack_labels(labels: Iterable[Event]) -> bytes:
