@@ -2,26 +2,29 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Protocol
 
 from streameval.names import skeleton
-from streameval.records import DEFAULT, Record
+from streameval.records import DEFAULT, Ints, Record
 from streameval.traces.effects import Effects
 from streameval.traces.survey import Survey
+from streameval.traces.table import Coded, Mask
 from streameval.traces.wording import printable as printable
 
 LISTED_ROWS = 100
 _LISTED_NAMES = 10
 
+KeyColumns = dict[str, Coded | Ints]  # a chunk's values, by the keys of records; arrays hold times
+
 
 class RowKeeper(Protocol):
     """Keeps the records of a file that is read again and again, so that few are made twice."""
 
-    def unknown_rows(self, columns: dict[str, list[Any]]) -> list[int]:
-        """Of a chunk, by the keys of its records: the rows whose record it does not have."""
+    def lacks(self, columns: KeyColumns) -> Mask:
+        """The rows of a chunk whose records it does not have."""
 
-    def keep(self, records: list[tuple[int, Record]]) -> None:
-        """What those rows made. A bad one made nothing."""
+    def keep(self, good: Mask, records: list[tuple[int, Record]]) -> None:
+        """That chunk's good rows, and by row the records that it lacked."""
 
 
 @dataclass

@@ -1,7 +1,9 @@
 import contextlib
 import gzip
 import io
+import itertools
 import json
+import operator
 import signal
 import sys
 import time
@@ -136,6 +138,21 @@ def test_rows_that_were_read_before_still_count_in_their_order(table):
             table.write_text(HEADER + rows + "z,q,1,2\n")
             receiver.reaches({"a": end, "z": 2})
     assert [record.id for record in receiver.records if record.asset == "q"] == ["z"]
+
+
+def test_a_change_of_any_one_cell_is_noticed(tmp_path):
+    table = tmp_path / "labels.jsonl"
+    review = {"type": "review", "verdict": "real", "by": "a", "note": "b", "t": 1, "end": 9}
+    point = {"type": "operating_point", "t": 1, "threshold": -1}
+    changes = [{"t": 2}, {"end": 8}, {"by": "b", "note": "a"}, {"note": "None"}, {"note": None}]
+    changes += [{"sampled": True}, {"verdict": "unsure"}, {"rev": 1}, {"asset": "q"}]
+    rows = list(itertools.accumulate([review | {"id": "1"}, *changes], operator.or_))
+    rows += [point, point | {"threshold": -2}]  # Python's hashes of these two numbers are equal
+    table.write_text(json.dumps(rows[0]))
+    with following(table, receiver := Receiver()):
+        for row in rows:
+            table.write_text(json.dumps(row))
+            wait_for(lambda row=row: parse_record(row) in receiver.records, row, timeout=30)
 
 
 def test_an_unchanged_row_follows_what_the_rest_of_the_file_says_of_its_date(table):

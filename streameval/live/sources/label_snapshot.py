@@ -15,9 +15,11 @@ import numpy as np
 from streameval.errors import StreamevalError
 from streameval.live.sources.packed_labels import pack_forms, unpack_forms, unpack_labels, wire_form
 from streameval.records import Event, Ints, Record, asset_of, identity, type_of
+from streameval.traces.notes import KeyColumns
+from streameval.traces.table import Coded, Mask, as_coded, constant
 
 _NO_ROWS = np.zeros(0, np.int64)
-_encode = msgspec.msgpack.Encoder(enc_hook=repr).encode
+_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class LabelSnapshot:
@@ -44,48 +46,59 @@ class SnapshotMaker:
         self.file = ""  # the name of the one being read
         self._last = last
         self._known = np.sort(np.concatenate([_NO_ROWS, *last.digests.values()]))
-        self._rows: dict[str, array[int]] = defaultdict(lambda: array("q"))  # digests, by asset
+        self._numbers: dict[str, int] = {}  # of the assets
+        self._assets, self._digests = array("i"), array("q")  # of each row so far
         # By asset: the digests of its new records, and their wire forms end to end.
         self._new: dict[str, tuple[array[int], array[int], bytearray]] = defaultdict(
             lambda: (array("q"), array("I", [0]), bytearray())
         )
-        self._chunk: tuple[list[str], Ints, Ints] = [], _NO_ROWS, _NO_ROWS
+        self._chunk = constant("", 0), _NO_ROWS  # the assets and the digests of its rows
 
-    def unknown_rows(self, columns: dict[str, list[Any]]) -> list[int]:
+    def lacks(self, columns: KeyColumns) -> Mask:
         digests = _digests(columns)
-        unknown = np.arange(len(digests))
+        self._chunk = as_coded(columns["asset"]), digests
+        is_new = np.ones(len(digests), np.bool_)
         if len(self._known):
-            nearest = self._known.take(self._known.searchsorted(digests), mode="clip")
-            unknown = np.flatnonzero(nearest != digests)
-        self._chunk = columns["asset"], digests, unknown
-        return list(unknown.tolist())
+            order = digests.argsort()  # a search for sorted keys is several times as fast
+            nearest = self._known.take(self._known.searchsorted(digests[order]), mode="clip")
+            is_new[order] = nearest != digests[order]
+        return is_new
 
-    def keep(self, records: list[tuple[int, Record]]) -> None:
-        assets, digests, unknown = self._chunk
+    def keep(self, good: Mask, records: list[tuple[int, Record]]) -> None:
+        assets, digests = self._chunk
         for row, record in records:
-            self._add_new(assets[row], digests.item(row), self._wire_form(record))
-        bad = set(unknown.tolist()).difference(row for row, _ in records)
-        for row, (asset, digest) in enumerate(zip(assets, digests.tolist(), strict=True)):
-            if row not in bad:
-                self._rows[asset].append(digest)
+            form = self._wire_form(record)
+            self._add_new(asset_of(record), digests.item(row), form)
+        numbers = np.array(list(map(self._number, assets.values)), np.intc)
+        self._assets.frombytes(numbers[assets.codes[good]].tobytes())
+        self._digests.frombytes(digests[good].tobytes())
 
     def add(self, record: Record) -> None:
         """One that is not made of a single row."""
         form = self._wire_form(record)
         self._add_new(asset := asset_of(record), digest := hash(bytes(form)), form)
-        self._rows[asset].append(digest)
+        self._assets.append(self._number(asset))
+        self._digests.append(digest)
 
     def finish(self) -> LabelSnapshot:
         snapshot, last = LabelSnapshot(), self._last
-        for asset, rows in self._rows.items():
+        # numpy sorts small integers in linear time.
+        numbers = np.asarray(self._assets).astype(np.min_scalar_type(len(self._numbers)))
+        digests = np.asarray(self._digests)[numbers.argsort(kind="stable")]
+        ends = np.bincount(numbers, minlength=len(self._numbers)).cumsum()
+        for asset, rows in zip(self._numbers, np.split(digests, ends), strict=False):
+            if not len(rows):
+                continue
+            snapshot.digests[asset] = rows
             if rows.tobytes() == last.digests.get(asset, _NO_ROWS).tobytes():
-                snapshot.digests[asset] = last.digests[asset]
                 snapshot.packed[asset] = last.packed[asset]
             else:
                 forms = dict(self._forms(asset))
-                snapshot.digests[asset] = np.array(rows, np.int64)
-                snapshot.packed[asset] = pack_forms([forms[digest] for digest in rows])
+                snapshot.packed[asset] = pack_forms([forms[digest] for digest in rows.tolist()])
         return snapshot
+
+    def _number(self, asset: str) -> int:
+        return self._numbers.setdefault(asset, len(self._numbers))
 
     def _wire_form(self, record: Any) -> msgspec.Raw:
         if not (kind := type_of(record)).is_label:
@@ -108,10 +121,15 @@ class SnapshotMaker:
                 yield digest, msgspec.Raw(forms[start:end])
 
 
-def _digests(columns: dict[str, list[Any]]) -> Ints:
-    """Python hashes bytes and text with a keyed 64-bit function. Its hash of a tuple is weak."""
-    try:
-        rows = map(_encode, zip(*columns.values(), strict=True))
-        return np.fromiter(map(hash, rows), np.int64) ^ hash(" ".join(columns))
-    except UnicodeError:  # a cell that `parse_record` is about to refuse
-        return _digests({key: list(map(repr, cells)) for key, cells in columns.items()})
+def _digests(columns: KeyColumns) -> Ints:
+    """64 bits for each row. Python's hash of a text is keyed, but that of a number is weak."""
+    digests = np.array([hash(" ".join(columns))], np.int64).view(np.uint64)
+    for column in columns.values():
+        if isinstance(column, Coded):
+            hashes = np.fromiter(map(hash, map(repr, column.values)), np.int64, len(column.values))
+            column = hashes[column.codes]
+        digests = digests ^ column.view(np.uint64)
+        for _ in range(2):  # so that each bit of a value moves every bit of the digest
+            digests *= _ODD
+            digests ^= digests >> np.uint64(32)
+    return digests.view(np.int64)

@@ -1,7 +1,6 @@
 """Rows of faults, alarms, exclusions and the other records that are not frames."""
 
 from collections.abc import Hashable, Iterator
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from streameval.records import (
     Ints,
     Record,
     SpanRecord,
+    asset_of,
     identity,
 )
 from streameval.times import NO_TIME
@@ -24,9 +24,20 @@ from streameval.traces.columns.durations import Durations
 from streameval.traces.columns.keys import KeyReader
 from streameval.traces.columns.pairing import Pairing
 from streameval.traces.columns.time_columns import PLACEHOLDER
+from streameval.traces.notes import KeyColumns
 from streameval.traces.options import FORMS, NAME_KEYS, TIME_KEYS
 from streameval.traces.reading import BadRows
-from streameval.traces.table import ABSENT, Chunk, Coded, Mask, as_coded, cell_text
+from streameval.traces.table import (
+    ABSENT,
+    Chunk,
+    Coded,
+    Mask,
+    Rows,
+    as_coded,
+    cell_text,
+    combinations,
+    constant,
+)
 
 _READ_APART = (*TIME_KEYS, "open", "retracted", "score")
 
@@ -36,6 +47,7 @@ class EventRows:
         self._keys, self._layout, self._reading = keys, keys.layout, keys.reading
         self._pairing = pairing
         self._by_id: dict[Hashable, SpanRecord] = {}
+        self._noted: set[tuple[Any, ...]] = set()  # by `_note_names`
         has, options = self._layout.keys, keys.reading.options
         self._is_export = not (self._layout.is_records or "rev" in has or pairing)
         self._merges = (
@@ -50,39 +62,35 @@ class EventRows:
         columns = self._columns(chunk, kinds, cancelled, bad)
         is_start = self._transitions(chunk, bad)
         keeper = self._reading.notes.keeper if self._pairing is None else None
-        records, cells_of = [], list(columns.items())
-        for row in range(chunk.size) if keeper is None else keeper.unknown_rows(columns):
-            if row not in bad.found:
-                try:
-                    records.append((row, parse_record({key: each[row] for key, each in cells_of})))
-                except RecordError as error:
-                    bad.add(row, error.reason, (), str(error))
+        rows = np.flatnonzero(bad.good() if keeper is None else bad.good() & keeper.lacks(columns))
+        cells_of, records = {key: _cells(each, rows) for key, each in columns.items()}, []
+        for row, *values in zip(rows.tolist(), *cells_of.values(), strict=True):
+            try:
+                records.append((row, parse_record(dict(zip(columns, values, strict=True)))))
+            except RecordError as error:
+                bad.add(row, error.reason, (), str(error))
         bad.report(self._reading)
-        self._note_names(columns, bad.good())
+        self._note_names(columns, np.flatnonzero(bad.good()))
         if keeper is not None:
-            keeper.keep(records)
+            keeper.keep(bad.good(), records)
             return
         for row, record in records:
-            self._survey(record, columns["asset"][row])
+            self._survey(record)
             if self._pairing is None:
                 yield self._identified(record)
             else:
                 self._pairing.add(record, bool(is_start[row]))
 
-    def _columns(
-        self, chunk: Chunk, kinds: Coded, cancelled: Mask, bad: BadRows
-    ) -> dict[str, list[Any]]:
+    def _columns(self, chunk: Chunk, kinds: Coded, cancelled: Mask, bad: BadRows) -> KeyColumns:
         keys = self._keys
         coded = {key: self._values(chunk, key, bad) for key in self._further} | {"type": kinds}
         if "class" not in keys.file.given_names:
             coded["class"] = self._stated_classes(chunk, coded["class"])
         retracted = keys.flags(chunk, "retracted", bad) | cancelled
         t = keys.times(chunk, "t", bad)
-        has_id = coded["id"].where(bool)
-        if "t" in self._layout.keys:
-            keys.fail(bad, "t", "missing_key")(
-                (t == NO_TIME) & ~(retracted & has_id), "is not a time"
-            )
+        if "t" in self._layout.keys and (lacks_t := t == NO_TIME).any():
+            lacks_t &= ~(retracted & coded["id"].where(bool))
+            keys.fail(bad, "t", "missing_key")(lacks_t, "is not a time")
         is_span = kinds.where(lambda kind: kind in RECORD_TYPES and RECORD_TYPES[kind].is_span)
         end, is_open = self._ends(chunk, t, is_span & ~retracted, bad)
         if self._pairing is None:
@@ -90,16 +98,8 @@ class EventRows:
             for number in np.unique(kinds.codes[alone]).tolist():
                 self._onsets_alone(kinds.values[number], (alone & (kinds.codes == number)).sum())
         times = {"t": t, "end": end, "emitted": keys.times(chunk, "emitted", bad, after=t)}
-        return {
-            **{
-                key: np.fromiter(values, object, len(values))[codes].tolist()
-                for key, (values, codes) in coded.items()
-            },
-            **{key: _times_or_none(ns) for key, ns in times.items()},
-            "open": is_open.tolist(),
-            "retracted": retracted.tolist(),
-            "unit": ["ns"] * chunk.size,
-        }
+        flags = {"open": _coded_flags(is_open), "retracted": _coded_flags(retracted)}
+        return {**coded, **times, **flags, "unit": constant("ns", chunk.size)}
 
     def _stated_classes(self, chunk: Chunk, classes: Coded) -> Coded:
         """None where a row names none: an operating point is then of every class, not of `any`."""
@@ -166,7 +166,7 @@ class EventRows:
         if FORMS[key] in ("name", "text", "choice"):
             return self._keys.names(chunk, key, bad)
         if FORMS[key] == "flag":
-            return Coded([False, True], self._keys.flags(chunk, key, bad).astype(np.int32))
+            return _coded_flags(self._keys.flags(chunk, key, bad))
         column = as_coded(self._keys.column(chunk, key))
         return Coded(list(map(self._number, column.values)), column.codes)
 
@@ -186,19 +186,22 @@ class EventRows:
         fail(~starts & ~ends, "is not in `start`, `end` or `ignore` of the block's transitions")
         return starts
 
-    def _note_names(self, columns: dict[str, list[Any]], good: Mask) -> None:
+    def _note_names(self, columns: KeyColumns, good: Rows) -> None:
         named = [key for key in NAME_KEYS if key == "asset" or key in self._layout.keys]
-        rows = zip(*(columns[key] for key in ("type", "retracted", *named)), strict=True)
-        for kind, is_retracted, *names in dict.fromkeys(compress(rows, good.tolist())):
+        coded = [as_coded(columns[key]) for key in ("type", "retracted", *named)]
+        firsts = good[np.sort(np.unique(combinations(coded)[1][good], return_index=True)[1])]
+        found = zip(*(_cells(column, firsts) for column in coded), strict=True)
+        self._noted.update(new := [each for each in found if each not in self._noted])
+        for kind, is_retracted, *names in new:
             is_retracted &= "retracted" in RECORD_TYPES[kind].keys
             stated = {key: name for key, name in zip(named, names, strict=True) if name}
             self._reading.met("" if is_retracted else kind, stated)
 
-    def _survey(self, record: Record, asset: str) -> None:
+    def _survey(self, record: Record) -> None:
         survey = self._reading.notes.survey
         if isinstance(record, Heartbeat):
             survey.covering.add(record.stream.model)
-        elif isinstance(record, SpanRecord) and asset in survey.extents:
+        elif isinstance(record, SpanRecord) and (asset := asset_of(record)) in survey.extents:
             survey.extents[asset] = max(survey.extents[asset], record.end or record.t or 0)
 
     def _identified(self, record: Any) -> Any:
@@ -215,7 +218,11 @@ class EventRows:
         return record
 
 
-def _times_or_none(ns: Ints) -> list[int | None]:
-    is_given, times = ns != NO_TIME, np.full(len(ns), None)
-    times[is_given] = ns[is_given]
-    return list(times.tolist())
+def _coded_flags(flags: Mask) -> Coded:
+    return Coded([False, True], flags.astype(np.int32))
+
+
+def _cells(column: Coded | Ints, rows: Rows) -> list[Any]:
+    if isinstance(column, Coded):
+        return list(map(column.values.__getitem__, column.codes[rows].tolist()))
+    return [None if t == NO_TIME else t for t in column[rows].tolist()]
