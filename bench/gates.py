@@ -1,16 +1,34 @@
 """How often the live gates fail by chance, and how soon they fail for a reason. All simulated."""
 
+import functools
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from bench.harness import Figure
-from streameval.core.confidence.sequential import COUNT_WINDOWS, count_evidence, share_evidence
+from streameval.core.confidence.sequential import (
+    COUNT_WINDOWS,
+    ENOUGH_FOR_SHARES,
+    ODDS,
+    STRETCH_ENDS,
+    allowing_for_bursts,
+    count_evidence,
+    share_evidence,
+)
 from streameval.times import HOUR
 
-RUNS = 20_000  # a share of 4% is then known to 0.3 points
 FAULTS = 180
 HOURS = 365 * 24
+YEARS = 1000  # a share of 3% is then known to 1 point
+_AGES = np.array(STRETCH_ENDS) // HOUR
+# How many false alarms come together, and over how many hours.
+BURSTS = {
+    "one at a time": (1, 0),
+    "3 at a time": (3, 0),
+    "3 within 3 hours": (3, 3),
+    "10 within an hour": (10, 1),
+}
 
 
 def first_failing(bad: np.ndarray, allowed: float, start: int = 0) -> float:
@@ -23,10 +41,27 @@ def first_failing(bad: np.ndarray, allowed: float, start: int = 0) -> float:
     return np.inf
 
 
-def share_false_pages(allowed: float, true: float, runs: int = RUNS) -> float:
+def share_false_pages(allowed: float, true: float, runs: int) -> float:
     rng = np.random.default_rng(1)
     waits = [first_failing(rng.random(FAULTS) < true, allowed) for _ in range(runs)]
     return 100 * float(np.isfinite(waits).mean())
+
+
+def share_risk(allowed: float, true: float) -> float:
+    """A bound of `share_false_pages`: each sum's exact chance of reaching enough, added up."""
+    bad, steps = np.ogrid[: FAULTS + 1, : FAULTS + 1]  # since the sum was last 0
+    risk = 0.0
+    for odds in ODDS:
+        sums = bad * math.log(odds) - steps * math.log1p((odds - 1) * allowed)
+        fails, restarts = sums >= ENOUGH_FOR_SHARES, sums <= 0
+        chances = ((bad == 0) & (steps == 0)).astype(float)
+        for _ in range(FAULTS):
+            moved = np.roll(chances, 1, axis=1)
+            moved = moved * (1 - true) + np.roll(moved, 1, axis=0) * true
+            risk += moved[fails].sum()
+            chances = np.where(fails | restarts, 0, moved)
+            chances[0, 0] = moved[restarts].sum()
+    return 100 * risk
 
 
 def share_wait(allowed: float, before: float, after: float, runs: int) -> float:
@@ -45,54 +80,73 @@ def _least_failing(allowed: float) -> int:
     return high
 
 
-def count_failing(limit: float, rates: np.ndarray, burst: int, runs: int) -> np.ndarray:
-    """For each run and hour, whether it is failing. Rates are false alarms a day, by hour."""
-    rng = np.random.default_rng(3)
-    totals = (rng.poisson(rates / 24 / burst, (runs, len(rates))) * burst).cumsum(axis=1)
-    failing = np.zeros(totals.shape, np.bool_)
-    for hours in (window // HOUR for window in COUNT_WINDOWS):
-        least = np.array([_least_failing(limit * hour / 24) for hour in range(1, hours + 1)])
-        counts = totals - np.pad(totals, ((0, 0), (hours, 0)))[:, :-hours]
-        failing |= counts >= least[np.minimum(np.arange(len(rates)), hours - 1)]
-    return failing
+@functools.cache
+def _least_by_hour(limit: float, hours: int) -> np.ndarray:
+    least = np.array([_least_failing(limit * hour / 24) for hour in range(1, hours + 1)])
+    return least[np.minimum(np.arange(HOURS), hours - 1)]
 
 
-def _score_false_pages(runs: int) -> float:
-    """A fault a day at recall 0.8 and a cost of 10, and two false alarms a day at a cost of 1."""
-    rng, days, failing = np.random.default_rng(4), 365, 0
+def _fails(totals: np.ndarray, limit: float, hour: int) -> bool:
+    """`totals` is the count up to each hour, and `limit` what a day allows."""
+
+    def within(ages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ages = np.minimum(ages, hour)
+        return totals[hour] - totals[hour - ages], limit * ages / 24
+
+    evidence = max(map(count_evidence, *within(np.array(COUNT_WINDOWS) // HOUR)))
+    return allowing_for_bursts(evidence, lambda: within(_AGES)) >= 1
+
+
+def count_waits(
+    limit: float, rates: np.ndarray, burst: tuple[int, int], runs: int, start: int = 0
+) -> np.ndarray:
+    """For each year, the days from hour `start` to failing. Rates are false alarms a day."""
+    rng, (size, spread), waits = np.random.default_rng(3), burst, []
     for _ in range(runs):
-        loss = np.r_[0, np.cumsum(rng.poisson(0.2, days) + rng.poisson(2, days) / 10)]
-        failing += any(
-            count_evidence(loss[day] - loss[max(0, day - span)], 0.4 * min(day, span)) >= 1
-            for span in (window // HOUR // 24 for window in COUNT_WINDOWS)
-            for day in range(1, days + 1)
-        )
-    return 100 * failing / runs
+        t = np.arange(HOURS).repeat(rng.poisson(rates / 24 / size))
+        t = (t + rng.random(len(t))).repeat(size)
+        totals = np.sort(t + spread * rng.random(len(t))).searchsorted(np.arange(HOURS + 1))
+        # It can fail only in the hours in which it would for independent false alarms.
+        may_fail = np.zeros(HOURS, np.bool_)
+        for hours in (window // HOUR for window in COUNT_WINDOWS):
+            counts = totals - np.pad(totals, (hours, 0))[:-hours]
+            may_fail |= counts[1:] >= _least_by_hour(limit, hours)
+        looks = start + 1 + np.flatnonzero(may_fail[start:])
+        waits.append(next((hour for hour in looks if _fails(totals, limit, hour)), np.inf))
+    return (np.array(waits) - start) / 24
+
+
+def _score_false_pages() -> float:
+    """A fault a day at recall 0.8 and a cost of 10, and two false alarms a day at a cost of 1."""
+    rng, failing = np.random.default_rng(4), 0
+    for _ in range(YEARS):
+        loss = rng.poisson(0.2 / 24, HOURS) + rng.poisson(2 / 24 / 3, HOURS) * 3 / 10
+        totals = np.r_[0, loss.cumsum()]
+        failing += any(_fails(totals, 0.4, hour) for hour in range(24, HOURS + 1, 24))
+    return 100 * failing / YEARS
 
 
 def run() -> Iterator[Figure]:
-    pages = f"% of runs of {FAULTS} faults"
-    for limit in (0.8, 0.5, 0.6, 0.7, 0.9, 0.95):
-        found = share_false_pages(1 - limit, 1 - limit)
-        yield Figure(f"min_recall {limit}: failing at the limit", found, pages, 5)
-    yield Figure("min_recall 0.8: failing at recall 0.9", share_false_pages(0.2, 0.1), pages, 5)
+    pages = f"% of runs of {FAULTS} faults, at most"
+    risks = {recall / 100: share_risk(*[1 - recall / 100] * 2) for recall in range(5, 100)}
+    for limit in (0.8, 0.5, 0.7, 0.9, 0.95):
+        yield Figure(f"min_recall {limit}: failing at the limit", risks[limit], pages, 5)
+    yield Figure("min_recall 0.05 to 0.99: the worst", max(risks.values()), pages, 5)
+    yield Figure("min_recall 0.8: failing at recall 0.9", share_risk(0.2, 0.1), pages, 5)
     for after, most in ((0.4, 16), (0.6, None), (0.7, None)):
         wait = share_wait(0.2, 0.1, 1 - after, 4000 if most else 500)
         yield Figure(f"min_recall 0.8: from 0.9 to {after}", wait, "faults, median", most)
-    yield Figure("max_delay_p95: failing at the limit", share_false_pages(0.05, 0.05), pages, 5)
+    yield Figure("max_delay_p95: failing at the limit", share_risk(0.05, 0.05), pages, 5)
     wait = share_wait(0.05, 0.02, 0.5, 500)
     yield Figure("max_delay_p95: half are too slow", wait, "detections, median")
     for limit in (0.1, 1, 20):
-        for burst, share in ((1, 1), (3, 1), (3, 0.5)):
-            failing = count_failing(limit, np.full(HOURS, limit * share), burst, 1000)
-            yield Figure(
-                f"{limit} false alarms a day allowed: at {share:.0%} of that, {burst} at a time",
-                100 * failing.any(axis=1).mean(),
-                "% of years failing",
-                5 if burst == 1 else None,
-            )
-        rates = np.repeat([limit / 2, limit * 3], [90 * 24, 270 * 24])
-        waits = count_failing(limit, rates, 1, 300)[:, 90 * 24 :].argmax(axis=1)
-        what = f"{limit} false alarms a day allowed: from half to 3 times that"
-        yield Figure(what, float(np.median(waits)) / 24, "days, median")
-    yield Figure("min_score: failing at the limit", _score_false_pages(1000), "% of years", 5)
+        allowed = f"{limit} false alarms a day allowed"
+        for share, name in (*((1, name) for name in BURSTS), (0.5, "3 at a time")):
+            waits = count_waits(limit, np.full(HOURS, limit * share), BURSTS[name], YEARS)
+            what = f"{allowed}: at {share:.0%} of that, {name}"
+            yield Figure(what, 100 * np.isfinite(waits).mean(), "% of years failing", 5)
+        for factor in (3, 10):
+            rates = np.repeat([limit / 2, limit * factor], [90 * 24, HOURS - 90 * 24])
+            wait = float(np.median(count_waits(limit, rates, (1, 0), 300, 90 * 24)))
+            yield Figure(f"{allowed}: from half to {factor} times that", wait, "days, median")
+    yield Figure("min_score: failing at the limit", _score_false_pages(), "% of years", 5)

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from fractions import Fraction
+from functools import cache
 from itertools import pairwise
 from math import floor, inf, isnan
 from types import SimpleNamespace
@@ -860,27 +861,46 @@ def surprise(count, expected):
     return count * np.log(count / expected) - count + expected if count else expected
 
 
+@cache
+def in_window(judgement, hours):
+    return judgement.summary(hours * UNITS["h"])["models"]
+
+
+def spent(judgement, model, gate, limit, hours):
+    """The count or loss in a window, what is allowed, and the unit of both."""
+    block = in_window(judgement, hours)[model]
+    if gate == "max_fpr":
+        return block["events"]["fp"], limit * (block["events"]["fp"] + block["events"]["tn"]), 1
+    if gate == "max_false_alarms_per_day":
+        free = block["fault_free"]
+        return free["false_alarms"], limit * free["seconds"] / 86400, 1
+    worst, dearest = 0, 0
+    for cls, each in block["classes"].items():
+        cost, events = class_settings(judgement.settings, cls), each["events"]
+        prices = [cost.miss] * (events["tp"] + events["fn"])
+        prices += [cost.false_alarm] * (events["fp"] + events["tn"])
+        worst, dearest = worst + sum(prices), max([dearest, *prices])
+    return block["cost"]["loss"], (1 - limit) * worst, dearest or 1
+
+
 def count_shortfall(judgement, model, gate, limit):
-    shares = [0]
+    plain = 0
     for days in (1, 7, 30, 90):
-        block = judgement.summary(days * UNITS["d"])["models"][model]
-        count = block["events"]["fp"]
-        if gate == "max_fpr":
-            allowed = limit * (count + block["events"]["tn"])
-        elif gate == "max_false_alarms_per_day":
-            count = block["fault_free"]["false_alarms"]
-            allowed = limit * block["fault_free"]["seconds"] / 86400
-        else:
-            prices = []
-            for cls, each in block["classes"].items():
-                cost, events = class_settings(judgement.settings, cls), each["events"]
-                prices += [cost.miss] * (events["tp"] + events["fn"])
-                prices += [cost.false_alarm] * (events["fp"] + events["tn"])
-            count = block["cost"]["loss"] / max(prices)
-            allowed = (1 - limit) * sum(prices) / max(prices)
+        count, allowed, unit = spent(judgement, model, gate, limit, 24 * days)
         if count > allowed:
-            shares.append(surprise(count, allowed) / 12)
-    return max(shares)
+            plain = max(plain, surprise(count / unit, allowed / unit) / 12)
+    if plain <= 0.5:
+        return plain
+    ages = [*range(6, 72, 6), *range(72, 720, 24), *range(720, 2161, 144)]
+    totals = [(0, 0, 1), *(spent(judgement, model, gate, limit, age) for age in ages)]
+    unit, most = totals[-1][2], 0
+    for stake in (1 / 64, 1 / 16, 1 / 4, 1, 4):
+        product = 1
+        for newer, older in pairwise(totals):
+            count, allowed = (older[0] - newer[0]) / unit, (older[1] - newer[1]) / unit
+            product *= (1 + stake * count) / (1 + stake * allowed)
+            most = max(most, product)
+    return max(0.5, plain / 10, min(plain, np.log(most) / 12))
 
 
 # Rule 12: symptoms

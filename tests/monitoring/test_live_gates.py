@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import streameval
-from bench.gates import share_false_pages, share_wait
+from bench.gates import HOURS, count_waits, share_false_pages, share_risk, share_wait
 from bench.year import assert_alerts
 from streameval.core.engine import Engine
 from streameval.live.monitor import Health
@@ -20,7 +20,7 @@ HOUR = 3600
 FIRING = 'group by (alertname) (ALERTS{alertstate="firing"})'
 
 
-def pump(outcomes, false_alarms=0, asset="a", cls="any", delay=60, start=START):
+def pump(outcomes, false_alarms=0, asset="a", cls="any", delay=60, start=START, every=600):
     """A fault every 6 hours, detected where `outcomes` has a 1, and a day of health after."""
     hours = 6 * len(outcomes) + 24
     stream = {"asset": asset, "model": "m"}
@@ -33,7 +33,7 @@ def pump(outcomes, false_alarms=0, asset="a", cls="any", delay=60, start=START):
             records.append({"type": "alarm", **stream, **span, "t": t + delay})
     last = start + (hours - 1) * HOUR
     alarm = {"type": "alarm", "class": cls, **stream}
-    return records + [alarm | {"t": last - 600 * n} for n in range(false_alarms)]
+    return records + [alarm | {"t": last - every * n} for n in range(false_alarms)]
 
 
 def fed(records, settings):
@@ -67,7 +67,7 @@ def test_two_of_two_is_not_shown_as_certain():
 
 def test_against_the_naive_rule():
     rng, failing = np.random.default_rng(3), set()
-    gates = {"min_recall": 0.8, "max_delay_p95": 100, "max_fpr": 0.01, "min_score": 0.97}
+    gates = {"min_recall": 0.8, "max_delay_p95": 100, "max_fpr": 0.01, "min_score": 0.99}
     gates["max_false_alarms_per_day"] = 2
     settings = {
         "gates": gates,
@@ -80,7 +80,8 @@ def test_against_the_naive_rule():
             outcomes = rng.random(rng.integers(25)) < rng.choice([0.2, 0.9])
             false, delay = int(rng.choice([0, 3, 60])), int(rng.choice([60, 60, 200]))
             start = START + int(rng.choice([0, 0, 5000, 40 * HOUR]))
-            records += pump(outcomes, false, asset, rng.choice(["x", "any"]).item(), delay, start)
+            cls, every = rng.choice(["x", "any"]).item(), 600 if len(outcomes) < 12 else 5000
+            records += pump(outcomes, false, asset, cls, delay, start, every)
         engine = fed(records, settings)
         expected = naive.Judgement(records, settings, live=True, settled=True)
         for gate, status, shortfall in take_scrape(engine, Health()).gates["m"]:
@@ -128,8 +129,18 @@ def test_passing_is_the_reports_rule(tmp_path):
 
 
 def test_a_short_run_of_the_simulation():
-    assert share_false_pages(0.2, 0.2, runs=400) <= 6
+    assert share_risk(0.2, 0.2) <= 5 and share_risk(0.3, 0.3) <= 5
+    assert share_false_pages(0.2, 0.23, runs=400) == pytest.approx(share_risk(0.2, 0.23), abs=4)
     assert share_wait(0.2, 0.1, 0.6, runs=400) <= 16
+    assert np.isfinite(count_waits(1, np.ones(HOURS), (3, 0), runs=60)).sum() <= 3
+    assert np.median(count_waits(1, np.full(HOURS, 3), (1, 0), runs=20)) <= 14
+
+
+@pytest.mark.parametrize("gate", [{"max_false_alarms_per_day": 1}, {"max_fpr": 1 / 288}])
+def test_one_burst_of_false_alarms_fails_no_gate_but_a_lasting_excess_or_a_flood_does(gate):
+    for count, every, status in ((20, 600, "undecided"), (40, 4300, "failing"), (60, 9, "failing")):
+        records = pump("1" * 8, false_alarms=count, every=every)
+        assert [*statuses(fed(records, {"gates": gate})).values()] == [status]
 
 
 @pytest.mark.parametrize("settings", [{}, {"gates": {"min_recall": 0.9}}])
@@ -141,7 +152,7 @@ def test_a_fleet_that_misses_two_faults_on_each_of_nine_gateways_pages(settings)
 
 def test_false_alarms_over_their_gate_page_until_the_model_is_retired():
     program("promtool")
-    engine = fed(pump("0" * 8, false_alarms=20), {"gates": {"max_false_alarms_per_day": 1}})
+    engine = fed(pump("0" * 8, false_alarms=60), {"gates": {"max_false_alarms_per_day": 1}})
     names = [f'{{alertname="Streameval{name}"}}' for name in ("GateFailing", "RecallLow")]
     assert_alerts({"g": [scraped(engine)] * 2}, FIRING, names)
     engine.add(parse_record({"type": "retire", "asset": "a", "model": "m", "t": START + 72 * HOUR}))

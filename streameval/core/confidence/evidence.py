@@ -93,10 +93,16 @@ class Evidence:
         self.faults = self.total.detected + self.total.missed
         # A fault that two streams judged counts twice in the figures.
         self.repeats = sum(c.tally.detected + c.tally.missed for c in cells if c.twice) // 2
-        self.figures = figures(self.classes, settings)
-        self.units = Units(
-            np.unique([cell.asset for cell in cells], return_inverse=True)[1],
-            np.array([cell.block for cell in cells], np.intp),
+
+    @functools.cached_property
+    def figures(self) -> dict[str, Any]:
+        return figures(self.classes, self.settings)
+
+    @functools.cached_property
+    def units(self) -> Units:
+        return Units(
+            np.unique([cell.asset for cell in self.cells], return_inverse=True)[1],
+            np.array([cell.block for cell in self.cells], np.intp),
         )
 
     @classmethod

@@ -1,7 +1,8 @@
 """`[gates]` on a sidecar: failing by a sequential test, passing by the report's rule (rule 11)."""
 
+import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,16 +14,18 @@ from streameval.core.confidence.gate import PASS, Gate, gates_of
 from streameval.core.confidence.sequential import (
     COUNT_WINDOWS,
     DEFAULT_RECALL,
+    STRETCH_ENDS,
+    allowing_for_bursts,
     count_evidence,
     share_evidence,
 )
 from streameval.core.results.evaluation import Evaluation
-from streameval.core.results.judgement import Judgement
+from streameval.core.results.judgement import Judgement, Selection
 from streameval.core.results.tally import Tally, by_model
 from streameval.core.spans import ALL_TIME
 from streameval.records import Floats, Ints
 from streameval.settings import Settings
-from streameval.times import DAY, SECOND
+from streameval.times import SECOND
 
 if TYPE_CHECKING:
     from streameval.core.engine import Engine
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
 STATUSES = PASSING, FAILING, UNDECIDED = "passing", "failing", "undecided"
 _BY_FAULT = ("min_recall", "max_delay_p95")
 _MOVED = math.log(1.01)
+_WINDOWS_AT_ONCE = 13  # each takes memory for every stream
 
 
 class GateState(NamedTuple):
@@ -87,26 +91,49 @@ def _trials_by_step(
     return bad_trials.astype(float, copy=False), trials.astype(float, copy=False)
 
 
-def count_shortfall(gate: Gate, window: Evidence) -> float:
-    """For a gate on false alarms or cost: in one rolling window."""
+def _count_shortfall(
+    gate: Gate, windows: list[Evidence], stretches: Callable[[], list[Evidence]]
+) -> float:
+    """For a gate on false alarms or cost."""
+
+    def totals() -> tuple[Floats, Floats]:
+        counts, allowed, units = np.array([_spent(gate, each) for each in stretches()]).T
+        return counts / units[-1], allowed / units[-1]
+
+    spent = (_spent(gate, window) for window in windows)
+    evidence = max(count_evidence(n / unit, allowed / unit) for n, allowed, unit in spent)
+    return allowing_for_bursts(evidence, totals)
+
+
+def _spent(gate: Gate, window: Evidence) -> tuple[float, float, float]:
+    """A window's false alarms or loss, what the limit allows, and the size of one event."""
     evidence = gate.scope(window)
-    events = evidence.figures["events"]
-    if gate.name == "min_score":
-        worst = dearest = 0.0
-        for cls, tally in evidence.classes.items():
-            cost, sample = evidence.settings.cost(cls), evidence.settings.sample
-            for price, count in (
-                (cost.miss, tally.detected + tally.missed),
-                (cost.false_alarm, tally.false_alarms + tally.true_negatives(sample)),
-            ):
-                worst, dearest = worst + price * count, max(dearest, price * bool(count))
-        # In units of the dearest mistake, a loss varies no more than a Poisson count.
-        loss, allowed = evidence.figures["cost"]["loss"], (1 - gate.limit) * worst
-        return count_evidence(loss / dearest, allowed / dearest) if dearest else 0.0
+    if gate.name == "max_false_alarms_per_day":
+        return evidence.total.fault_free_false, gate.limit * evidence.healthy_days, 1
+    settings, false = evidence.settings, evidence.total.false_alarms
+    negatives = {
+        cls: tally.false_alarms + tally.true_negatives(settings.sample)
+        for cls, tally in evidence.classes.items()
+    }
     if gate.name == "max_fpr":
-        return count_evidence(events["fp"], gate.limit * (events["fp"] + events["tn"]))
-    free = evidence.figures["fault_free"]
-    return count_evidence(free["false_alarms"], gate.limit * free["seconds"] * SECOND / DAY)
+        return false, gate.limit * sum(negatives.values()), 1
+    worst = dearest = 0.0
+    for cls, tally in evidence.classes.items():
+        cost, faults = settings.cost(cls), tally.detected + tally.missed
+        for price, count in ((cost.miss, faults), (cost.false_alarm, negatives[cls])):
+            worst, dearest = worst + price * count, max(dearest, price * bool(count))
+    # In units of the dearest mistake, a loss varies no more than a Poisson count.
+    return evidence.figures["cost"]["loss"], (1 - gate.limit) * worst, dearest or 1
+
+
+def _to_stretch_ends(judgement: Judgement, model: str) -> list[Evidence]:
+    """The rolling window of each of STRETCH_ENDS."""
+    context, found = judgement.context, []
+    for at in range(0, len(STRETCH_ENDS), _WINDOWS_AT_ONCE):
+        windows = [Selection(window=age) for age in STRETCH_ENDS[at : at + _WINDOWS_AT_ONCE]]
+        again = Judgement(context, judgement.assets, windows, settled=True, model=model)
+        found += [Evidence.pooled(by_model(t)[model], context.settings) for t in again.tallies()]
+    return found
 
 
 class LiveGates:
@@ -127,11 +154,12 @@ class LiveGates:
         for model, classes in by_model(windows[None].tallies).items():
             whole = Evidence.pooled(classes, settings)
             recent = [Evidence.pooled(window[model], settings) for window in rolling]
+            stretches = functools.cache(functools.partial(_to_stretch_ends, judgement, model))
             for gate in gates:
                 if gate.name in _BY_FAULT:
                     shortfall = fault_shortfall(gate, judgement, model)
                 else:
-                    shortfall = max(count_shortfall(gate, window) for window in recent)
+                    shortfall = _count_shortfall(gate, recent, stretches)
                 status = FAILING if shortfall >= 1 else UNDECIDED
                 # Clustering only widens an interval, so the pooled one has to pass first.
                 if status == UNDECIDED and _passes(gate, whole):
