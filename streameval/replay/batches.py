@@ -1,11 +1,15 @@
 """What the replay needs to know of a batch: its streams, and its cost."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streameval.batch import StreamTable, join
 from streameval.records import FrameBatch, Record
+
+Columns = dict[str, NDArray[Any]]  # of a batch, by name
 
 _ROWS_A_STREAM, _MOST_ROWS = 2000, 1 << 18
 

@@ -1,14 +1,14 @@
 """Sorts frames by time: in memory while they are few, else through the disk."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import NDArray
 
 from streameval.batch import StreamTable, join
 from streameval.errors import require_extra
 from streameval.records import Frame, FrameBatch
+from streameval.replay.batches import Columns
 from streameval.times import NO_TIME
 
 if TYPE_CHECKING:
@@ -18,8 +18,6 @@ IN_MEMORY = 1_000_000  # rows
 BATCH = 65_536
 _NO_LABEL = -1
 _ABSENT = {"received": np.int64(NO_TIME), "emitted": np.int64(NO_TIME), "label": np.int8(_NO_LABEL)}
-
-Columns = dict[str, NDArray[Any]]
 
 
 class FrameSorter:

@@ -33,7 +33,7 @@ class Increments:
         self._starts: dict[StreamKey, int] = {}  # for a warm-up
         self._runs: LabelRuns | None = None
         self._run_faults: set[Fault] = set()
-        # The rows with a predicted class, as the frames of a class that none of them names.
+        # Every row that had a prediction, with a score of 0, for classes that show up later.
         self._predicted: list[FrameBatch] = []
 
     def read(

@@ -9,14 +9,7 @@ from msgspec import structs
 from streameval.core.engine import Engine
 from streameval.core.frames.past import Past
 from streameval.errors import StreamevalError
-from streameval.records import (
-    Amendable,
-    FrameBatch,
-    Record,
-    StreamKey,
-    asset_of,
-    type_of,
-)
+from streameval.records import Amendable, FrameBatch, Record, StreamKey, asset_of, type_of
 from streameval.replay.feeding import feed
 from streameval.replay.trace import Trace
 from streameval.settings import Settings

@@ -11,8 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from streameval.errors import StreamevalError
-
-Columns = dict[str, NDArray[Any]]
+from streameval.replay.batches import Columns
 
 BLOCK = 2048  # rows; reading holds one block of each run
 BLOCKS_AT_ONCE = 256

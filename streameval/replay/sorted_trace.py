@@ -10,14 +10,7 @@ import numpy as np
 
 from streameval.core.frames.past import Past
 from streameval.core.label_runs import LabelRuns
-from streameval.records import (
-    Frame,
-    FrameBatch,
-    Heartbeat,
-    Ints,
-    Record,
-    identity,
-)
+from streameval.records import Frame, FrameBatch, Heartbeat, Ints, Record, identity
 from streameval.replay.frame_sort import FrameSorter
 from streameval.settings import Settings
 from streameval.times import NEVER

@@ -10,7 +10,7 @@ from streameval.traces.wording import some
 
 @dataclass
 class Effects:
-    # How often each was met: a filter's value, an alias, and a flag's column in a file of frames.
+    # How often each was found: (column, value) of a filter, an alias, and (column, file) of a flag.
     values: Counter[tuple[str, str]] = field(default_factory=Counter)
     aliases: Counter[str] = field(default_factory=Counter)
     columns: Counter[tuple[str, str]] = field(default_factory=Counter)

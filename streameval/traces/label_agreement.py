@@ -8,7 +8,7 @@ import numpy as np
 from streameval.records import FrameBatch, Ints
 from streameval.times import format_time
 
-_MOST_RUNS = 1_000_000  # more are from rows in no order, and tell little
+_MOST_RUNS = 1_000_000  # only rows in no order make more runs than this, and those tell little
 
 
 @dataclass

@@ -10,8 +10,9 @@ from streameval.records import RECORD_TYPES, Record
 from streameval.traces.columns import cells
 from streameval.traces.columns.classes import HEALTHY
 from streameval.traces.columns.event_rows import EventRows
+from streameval.traces.columns.file_state import FileState
 from streameval.traces.columns.frame_rows import FrameRows
-from streameval.traces.columns.keys import FileState, KeyReader
+from streameval.traces.columns.keys import KeyReader
 from streameval.traces.columns.label_rows import LabelRows
 from streameval.traces.columns.layout import Layout
 from streameval.traces.columns.pairing import Pairing
@@ -69,11 +70,9 @@ class Mapper:
         if reading.source.path and not self._readers and not _score_keys(table.header, reading):
             everywhere = header_of(reading.source, whole=True)
             self._score_key = next(iter(_score_keys(everywhere, reading)), "")
-        if not self._score_key or _score_keys([*table.header, self._score_key], reading)[:1] != [
-            self._score_key
-        ]:
-            return table
-        return with_absent(table, [self._score_key])
+        likeliest = _score_keys([*table.header, self._score_key], reading)[:1]
+        is_lacking = self._score_key and likeliest == [self._score_key]
+        return with_absent(table, [self._score_key]) if is_lacking else table
 
     def _check_score_key(self, table: Table, layout: Layout) -> None:
         if table.is_maps and "score" in layout.keys and not layout.is_records:
@@ -89,7 +88,7 @@ class Mapper:
 def _score_keys(header: list[str], reading: Reading) -> list[str]:
     """The keys that could hold the score, the likeliest first."""
     options = reading.options
-    if options.scores or options.class_scores or any(options.columns.get("predicted", ())):
+    if options.scores or options.class_scores or options.names_column("predicted"):
         return [""]
     if told := options.columns.get("score"):
         return [header[p] for name in told for p in find_column(header, name)]
@@ -111,14 +110,14 @@ class _TableReader:
         self.left_out = 0  # rows that were not wanted, or are no event
         self.wanted = dict(plan.layout.wanted(list(reading.options.values)))
         self.wanted |= dict.fromkeys(plan.qualifiers.positions(), "text")
-        is_spans = plan.layout.kind in ("fault", "alarm", "exclude") and not (
-            plan.layout.is_records or pairing
-        )
+        is_export = not (plan.layout.is_records or pairing)
+        is_spans = is_export and plan.layout.kind in ("fault", "alarm", "exclude")
         self._sifter = SpanSifter(self._keys) if is_spans else None
         has = plan.layout.keys.keys()
-        self._is_label_rows = is_spans and "label" in has and not has & {"end", "duration", "type"}
-        self._is_label_rows = self._is_label_rows and self._has_true_or_false_labels()
-        self._is_label_rows &= not reading.source.is_live
+        may_be_runs = is_spans and "label" in has and not has & {"end", "duration", "type"}
+        self._is_label_rows = (
+            may_be_runs and not reading.source.is_live and self._has_true_or_false_labels()
+        )
         for name, is_there in plan.layout.named.items():
             reading.notes.effects.columns[name, reading.source.name] += is_there
         if reading.options.sample_rate is not None:
@@ -145,11 +144,9 @@ class _TableReader:
         chunk = self._with_needed_keys(chunk) if self._reading.needed else chunk
         if not chunk.size:
             return
-        if "type" not in self._keys.layout.keys and self.layout.kind == "frame":
+        if "type" not in self.layout.keys and self.layout.kind == "frame":
             yield from self._frames.batches(chunk)
             return
-        if self._is_label_rows and self._reading.source.is_live:
-            raise self._reading.error("runs of labels are read in files only; send their spans")
         if self._is_label_rows:
             self._label_rows.add(self._keys, chunk)
             return
@@ -170,20 +167,18 @@ class _TableReader:
 
     def _filtered(self, chunk: Chunk) -> Chunk:
         options, keys = self._reading.options, self._keys
-        tests = [(name, values, True, "is not") for name, values in options.where.items()]
-        tests += [(name, values, False, "is") for name, values in options.where_not.items()]
-        met = self._reading.notes.effects.values
-        for name, values, *_ in tests:  # before any filter takes rows that another names
-            for value in values if name in keys.layout.tested and chunk.size else ():
+        tests, met = options.filters(), self._reading.notes.effects.values
+        for name, values, _ in tests:  # before any filter takes rows that another names
+            for value in values if name in self.layout.tested and chunk.size else ():
                 if not met.get((name, value)):
                     met[name, value] = bool(keys.selected(chunk, name, (value,)).any())
-        tests += [(name, values, False, "is") for name, values in self.layout.marks.items()]
+        tests += [(name, values, False) for name, values in self.layout.marks.items()]
         if (rule := options.transitions) is not None and rule.ignore:
-            tests.append((rule.column, rule.ignore, False, "is"))
-        for name, values, wanted, verb in tests:
-            if name in keys.layout.tested:
-                keep = keys.selected(chunk, name, values) == wanted
-                listed = " or ".join(map(repr, values))
+            tests.append((rule.column, rule.ignore, False))
+        for name, values, keeps in tests:
+            if name in self.layout.tested:
+                keep = keys.selected(chunk, name, values) == keeps
+                verb, listed = "is not" if keeps else "is", " or ".join(map(repr, values))
                 self._reading.count(f"rows left out because {name} {verb} {listed}", (~keep).sum())
                 chunk = chunk.take(keep)
         if options.cancelled and chunk.size:
@@ -211,14 +206,14 @@ class _TableReader:
     def _kinds(self, chunk: Chunk) -> Coded:
         """Each row's type; empty where it is unknown."""
         usual = self.layout.kind
-        if "type" not in self._keys.layout.keys:
+        if "type" not in self.layout.keys:
             return constant(usual, chunk.size)
 
-        layout, options = self._keys.layout, self._reading.options
+        layout, options = self.layout, self._reading.options
         position = layout.keys["type"][0]
         name = self._table.header[position]
         is_wire = name == "type" and ("t" in self._table.header or "t" not in layout.keys)
-        is_export = usual != "frame" and not any(options.columns.get("type", ()))
+        is_export = usual != "frame" and not options.names_column("type")
         is_export &= "type" not in options.values
         is_selected = any(layout.tested.get(column) == position for column in options.where)
         doubted: list[str] = []

@@ -88,7 +88,7 @@ class MessageMapper:
             notes.append(f"no message has had the key {some(list(dict.fromkeys(names)))}")
         if options.warm_up:
             notes.append("`warm_up` holds for files only; send an exclusion for it")
-        if self.kind == "frame" and any(options.columns.get("label", ())):
+        if self.kind == "frame" and options.names_column("label"):
             notes.append("the `label` of frames is read in files only; send the faults as records")
         return notes
 
@@ -117,9 +117,7 @@ class MessageMapper:
             parts = choices[0].replace("{class}", "CLASS").split("+")
             return [name for name in parts if not find_column(header, name)]
 
-        tested = [*options.where, *options.where_not, *options.cancelled]
-        tested += [options.transitions.column] if options.transitions else []
-        lacking = [name for each in tested for name in lacked([each])]
+        lacking = [name for each in options.tested_columns() for name in lacked([each])]
         needed = [*lacked([*options.scores.values()]), *lacked([options.class_scores or ""])]
         for key, choices in options.columns.items():
             lacking += (own := lacked(choices))
@@ -141,7 +139,7 @@ class MessageMapper:
     ) -> None:
         """Adds all to `mapped` but the bad rows, or else raises and adds nothing."""
         options = reading.options
-        if any(options.columns.get("predicted", ())) and not options.classes:
+        if options.names_column("predicted") and not options.classes:
             raise reading.error("live, `predicted` needs `classes`, the list of all that it names")
 
         def arrival_times(chunk: Chunk) -> Ints:
@@ -199,12 +197,11 @@ def _unfilled_names(header: list[str], options: ReadOptions) -> Iterator[str]:
 
 
 def _is_left_out(table: Table, options: ReadOptions) -> bool:
-    """Messages of another kind need not have the keys without which no table can be read."""
-    for tests, is_wanted in ((options.where, True), (options.where_not, False)):
-        for name, values in tests.items():
-            named = set(map(comparable, values))
-            for position in find_column(table.header, name)[:1]:
-                cells = as_coded(table.sample.columns[position]).values
-                if all((comparable(cell) in named) != is_wanted for cell in cells):
-                    return True
+    """Whether the filters take every row. Such messages may lack the keys that a plan needs."""
+    for name, values, keeps in options.filters():
+        named = set(map(comparable, values))
+        for position in find_column(table.header, name)[:1]:
+            cells = as_coded(table.sample.columns[position]).values
+            if all((comparable(cell) in named) != keeps for cell in cells):
+                return True
     return False

@@ -61,10 +61,8 @@ class _Call:
 
     def mapped(self) -> Mapped:
         if self._are_rows_alike():
-            self._rows, self._numbers = (
-                self._arrivals.values,
-                list(range(len(self._arrivals.values))),
-            )
+            self._rows = self._arrivals.values
+            self._numbers = list(range(len(self._rows)))
             groups = [self._numbers]
         else:
             groups = self._groups(self._find_rows())
@@ -93,7 +91,7 @@ class _Call:
                     row[key] = own[key]
 
     def _find_rows(self) -> list[Hashable]:
-        """Returns the shape of each."""
+        """Collects the rows of all messages, and returns the shape of each row."""
         reading, rows, numbers = self._mapper.reading({}), self._rows, self._numbers
         shapes: list[Hashable] = []
         plain: set[Hashable] = set()  # shapes that are rows as they are
@@ -125,7 +123,7 @@ class _Call:
         for position, shape in enumerate(shapes):
             positions.setdefault(shape, []).append(position)
         options = self._mapper.reading({}).options
-        is_typed = any(options.columns.get("type", ())) or any(
+        is_typed = options.names_column("type") or any(
             str(self._rows[own[0]].get("type")).casefold() in RECORD_TYPES.keys() - {"frame"}
             for own in positions.values()
         )

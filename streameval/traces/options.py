@@ -73,15 +73,31 @@ class ReadOptions(Struct, frozen=True, kw_only=True):
     @property
     def names_classes(self) -> bool:
         """Whether a label column may hold classes."""
-        is_predicted = any(self.columns.get("predicted", ()))
-        return is_predicted or self.class_scores is not None or self.healthy_class is not None
+        is_told = self.class_scores is not None or self.healthy_class is not None
+        return is_told or self.names_column("predicted")
+
+    def names_column(self, key: str) -> bool:
+        return any(self.columns.get(key, ()))
+
+    def ignores(self, key: str) -> bool:
+        """Whether `--column KEY=` says to read no column for it."""
+        return "" in self.columns.get(key, ())
+
+    def filters(self) -> list[tuple[str, tuple[str, ...], bool]]:
+        """Each has a column, values, and whether rows with those are kept or left out."""
+        kinds = ((self.where, True), (self.where_not, False))
+        return [(name, values, keeps) for tests, keeps in kinds for name, values in tests.items()]
+
+    def tested_columns(self) -> list[str]:
+        """Those whose cells select rows."""
+        transitions = [self.transitions.column] if self.transitions else []
+        return [*self.where, *self.where_not, *self.cancelled, *transitions]
 
     def named_columns(self) -> list[str]:
         """Every column that these options speak of."""
-        names = [name for choices in self.columns.values() for name in choices if name]
-        names += [*self.scores.values(), *self.where, *self.where_not, *self.cancelled]
-        names += [self.class_scores] if self.class_scores else []
-        return names + ([self.transitions.column] if self.transitions else [])
+        names = [name for choices in self.columns.values() for name in choices]
+        names += [*self.scores.values(), *self.tested_columns(), self.class_scores or ""]
+        return list(filter(None, names))
 
     def over(self, flags: "ReadOptions") -> "ReadOptions":
         """These options, with `flags` wherever they say nothing."""

@@ -53,7 +53,7 @@ def _shared_plan(reading: Reading) -> Plan | None:
             return None
         if plan.layout.counts_rows or (table.is_maps and not plan.layout.is_records):
             return None
-        is_fixed = all(zone.utcoffset(None) is not None for zone, _ in plan.zones.values())
+        is_fixed = all(each.zone.utcoffset(None) is not None for each in plan.zones.values())
         if is_fixed or reading.options.repeated_hour:
             # Only the CSV reader needs the sample again, to choose its columns' types.
             columns = table.sample.columns if table.grid else {}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, tzinfo
+from datetime import UTC
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from streameval.traces.columns.qualifiers import Qualifiers, find_qualifiers
 from streameval.traces.columns.spellings import take_apart
 from streameval.traces.columns.time_columns import DateOrder
 from streameval.traces.columns.time_numbers import TimeNumbers
-from streameval.traces.columns.zones import zone_of
+from streameval.traces.columns.zones import ClockZone, zone_of
 from streameval.traces.formats.detect import open_tables
 from streameval.traces.formats.grid import Grid
 from streameval.traces.headers import plain, split_hint
@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     decimal: str | None
     time_units: dict[str, str | None]  # by key; None where the first rows hold no numbers
     date_order: str | None
-    zones: dict[str, tuple[tzinfo, str | None]]  # by key, each with what to say if it is used
+    zones: dict[str, ClockZone]  # by key
     # These two are known before there is a table, and only parts need to be told them.
     format: str = ""
     encoding: str | None = None
@@ -49,10 +49,8 @@ def make_plan(table: Table, reading: Reading, dates: DateOrder) -> Plan:
     numeric = [p for p, kind in layout.wanted(()).items() if kind != "text"]
     written = (sample[p] for p in (*numeric, *layout.keys.get("duration", ())))
     decimal = decimal_mark(chain.from_iterable(texts(c) for c in written if isinstance(c, Coded)))
-    numbers, counts = (
-        Numbers(reading, decimal, table.separator),
-        time_numbers(table, layout, reading),
-    )
+    numbers = Numbers(reading, decimal, table.separator)
+    counts = time_numbers(table, layout, reading)
     zones, is_dated = {}, False
     for key, count in counts.items():
         first, *clock = layout.keys[key]
@@ -72,7 +70,8 @@ def make_plan(table: Table, reading: Reading, dates: DateOrder) -> Plan:
         if key == "t" and isinstance(column, np.ndarray):
             is_dated |= count.are_dates(column)
         is_utc = split_hint(table.header[layout.keys[key][-1]])[1] == "utc"
-        zones[key] = (UTC, None) if is_utc else zone_of(reading, table, layout.time_columns(key))
+        positions = layout.time_columns(key)
+        zones[key] = ClockZone(UTC) if is_utc else zone_of(reading, table, positions)
     units = {key: count.unit for key, count in counts.items()}
     more = find_qualifiers(table, layout, reading, is_dated)
     return Plan(

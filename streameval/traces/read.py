@@ -42,15 +42,12 @@ def format_of(source: Source) -> str:
 
 def is_wanted(reading: Reading, cells: Mapping[str, str]) -> bool:
     """Whether rows that have these cells, by column, pass the filters that name those columns."""
-    options, names, passes = reading.options, list(cells), True
-    for tests, wanted in ((options.where, True), (options.where_not, False)):
-        for name, values in tests.items():
-            for position in find_column(names, name)[:1]:
-                met = [comparable(value) == comparable(cells[names[position]]) for value in values]
-                reading.notes.effects.values.update(
-                    {(name, v): m for v, m in zip(values, met, strict=True)}
-                )
-                passes &= any(met) == wanted
+    names, passes = list(cells), True
+    for name, values, keeps in reading.options.filters():
+        for position in find_column(names, name)[:1]:
+            met = {(name, v): comparable(v) == comparable(cells[names[position]]) for v in values}
+            reading.notes.effects.values.update(met)
+            passes &= any(met.values()) == keeps
     return passes
 
 

@@ -11,7 +11,7 @@ from streameval.records import DEFAULT
 from streameval.traces.wording import quoted, some
 
 FILE = ""  # in place of a column: the name of the file
-MOST = 50_000  # values; the first ones show it as well as all
+_MOST = 50_000  # values; so many are enough to show that recordings were merged
 _ENDING = re.compile(r"(\.[A-Za-z][A-Za-z0-9]{1,6}){1,2}$")
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d|^\d\d?$|=")
 _ONE_EACH = re.compile(r"(?i)^(file|clip|recording)(.?(name|id))?$")
@@ -41,7 +41,7 @@ class Recordings:
     size: int = 0
 
     def add(self, origin: Origin, value: str, first: int = 0, last: int = 0) -> None:
-        if value and self.size < MOST:
+        if value and self.size < _MOST:
             ranges = self.seen.setdefault(origin, {})
             self.size += value not in ranges
             known = ranges.get(value, (first, last))

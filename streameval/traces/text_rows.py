@@ -9,7 +9,6 @@ from streameval.traces.table import as_coded, cell_text
 class TextRows:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self.header: list[str] = []
         found: list[tuple[str, dict[tuple[str, int], str]]] = []
         slots: dict[tuple[str, int], None] = {}  # a name may stand twice in a header
         separator = None

@@ -11,20 +11,8 @@ from streameval.traces.headers import plain
 from streameval.traces.reading import BadRows, Reading
 from streameval.traces.table import Chunk, Coded, Mask, as_coded, texts
 
-HEALTHY = frozenset(
-    {
-        "ok",
-        "normal",
-        "healthy",
-        "good",
-        "nominal",
-        "nofault",
-        "nofailure",
-        "bckg",
-        "background",
-        "正常",
-    }
-)
+HEALTHY = frozenset({"ok", "normal", "healthy", "good", "nominal", "nofault", "nofailure", "正常"})
+HEALTHY |= {"bckg", "background"}
 MOST_CLASSES = 256
 _BINARY = {"0", "1", "true", "false"}
 

@@ -11,18 +11,16 @@ import numpy as np
 
 from streameval.batch import Ids
 from streameval.frame_parsing import time_column
-from streameval.records import ANY, DEFAULT, EVERY_ASSET, MAX_NAME, Ints, StreamKey
+from streameval.records import EVERY_ASSET, MAX_NAME, Ints, StreamKey
 from streameval.times import DAY, HOUR, MAX_TIME, NO_TIME, SECOND
-from streameval.traces import headers
 from streameval.traces.columns import cells
+from streameval.traces.columns.file_state import FileState
 from streameval.traces.columns.time_columns import PLACEHOLDER, TimeColumn, units_of
-from streameval.traces.columns.zones import RepeatedHours, readings
-from streameval.traces.files import COMPRESSED_ENDINGS
+from streameval.traces.columns.zones import readings
 from streameval.traces.options import FORMS, NAME_KEYS, name_pattern
-from streameval.traces.plan import Plan, date_order_of, time_numbers
-from streameval.traces.reading import BadRows, Fail, Reading
+from streameval.traces.plan import Plan, time_numbers
+from streameval.traces.reading import BadRows, Fail
 from streameval.traces.recordings import FILE, Origin
-from streameval.traces.same_start import SameStart
 from streameval.traces.table import (
     Chunk,
     Coded,
@@ -43,64 +41,12 @@ _DAYS_ZERO = (-25569, -25568, -25567, 0)
 _PLAIN_IDS = re.compile(rf"(?:(?=[^\n\d]*\d)[!-<>-~]{{1,{MAX_NAME}}}\n)*+")
 
 
-class FileState:
-    """What holds for all tables of a file."""
-
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
-        self.date_order = date_order_of(reading)
-        self.spans = SameStart()
-        self.repeated_hours = RepeatedHours(reading)
-        self.rows_counted: dict[Hashable, int] = {}  # by stream, where row numbers are the time
-        self.given_names = reading.options.fill | _names_in_path(reading)
-        for name in reading.options.aliases:
-            reading.notes.effects.aliases.setdefault(name, False)
-
-    def name(self, key: str, written: str) -> str:
-        """The asset, model or class of a row in which `written` stands."""
-        name = written or self.given_names.get(key) or (ANY if key == "class" else DEFAULT)
-        aliases = self.reading.options.aliases if key == "asset" else {}
-        for spelled in (name, name.strip()):
-            if alias := aliases.get(spelled):
-                self.reading.notes.effects.aliases[spelled] = True
-                return alias
-        return name
-
-
 def _are_plain_ids(values: Sequence[Any]) -> bool:
     """Each row has an id of its own, so they are checked all at once."""
     if set(map(type, values)) != {str}:
         return False
     lines = "\n".join([*values, ""])
     return lines.count("\n") == len(values) and _PLAIN_IDS.fullmatch(lines) is not None
-
-
-def _names_in_path(reading: Reading) -> dict[str, str]:
-    path, template = reading.source.name.replace("\\", "/"), reading.options.from_name
-    names = {
-        key: name
-        for column, name in reading.source.folder_keys().items()
-        for key in NAME_KEYS
-        if name and _is_column_of(key, column, reading)
-    }
-    if names:
-        reading.say(f"folders such as KEY=NAME give the {' and '.join(names)} where rows name none")
-    if template is None:
-        return names
-    unpacked = path.rpartition(".")[0] if path.lower().endswith(COMPRESSED_ENDINGS) else path
-    for attempt in (unpacked.rpartition(".")[0], unpacked, path):
-        if match := name_pattern(template).search(attempt):
-            found = match.groupdict()
-            if (folder := found.pop("folder", None)) is not None:
-                found["asset"] = "/".join(filter(None, (folder, found.get("asset"))))
-            return names | found
-    return names
-
-
-def _is_column_of(key: str, column: str, reading: Reading) -> bool:
-    if told := reading.options.columns.get(key):
-        return any(headers.find_column([column], name) for name in told)
-    return any(headers.plain(column) in tier for tier in headers.FRAME_NAMES[key])
 
 
 class KeyReader:
@@ -222,10 +168,9 @@ class KeyReader:
             is_zero = (ns % DAY == 0) & np.isin(ns // DAY, _DAYS_ZERO) & (after > 3650 * DAY)
             ns = np.where(is_zero, PLACEHOLDER, ns)
         if np.any(naive):
-            zone, remark = self._zones[key]
+            zone, remark, is_doubted = self._zones[key]
             self.reading.fact("zone", str(zone))
             if remark is not None:
-                is_doubted = "though the file says" in remark or "all year" in remark
                 (self.reading.warn if is_doubted else self.reading.say)(remark)
             naive = naive & (ns >= -MAX_TIME) & (ns <= MAX_TIME) if zone is not UTC else False
             if isinstance(naive, np.ndarray) and naive.any():

@@ -14,7 +14,7 @@ from streameval.traces.columns import ends, rival_times
 from streameval.traces.columns.cells import flag
 from streameval.traces.columns.time_columns import is_clock_only, is_dates
 from streameval.traces.formats.header_row import looks_like_data
-from streameval.traces.options import NAME_KEYS, TIME_KEYS
+from streameval.traces.options import TIME_KEYS
 from streameval.traces.reading import Reading
 from streameval.traces.table import Table, Wanted, as_coded, cell_text, texts
 from streameval.traces.vendors import vendor_table
@@ -24,6 +24,7 @@ ROW_NUMBERS = "row"
 _QUALIFIERS = {"frame": ("quality",), "fault": ("length",), "alarm": ("length", "confidence")}
 _TIME_WORDS = "time|date|stamp|zeit|时间"
 _DATE_WORDS = (("uhrzeit", "datum"), ("zeit", "datum"), ("time", "date"), ("时间", "日期"))
+_SCORE_NAMES = set().union(*headers.FRAME_NAMES["score"])
 _WIDE = re.compile(r"score[\W_]+(.+)|(.+?)[\W_]+score", re.IGNORECASE)
 
 
@@ -141,43 +142,39 @@ class _Finder:
         template = options.class_scores if self.kind == "frame" else None
         if "predicted" in self.keys or (template and headers.class_columns(self.header, template)):
             self.settled.add("score")
-        tested = [*options.where, *options.where_not, *options.cancelled]
-        for name in tested + ([options.transitions.column] if options.transitions else []):
+        for name in options.tested_columns():
             if positions := headers.find_column(self.header, name):
                 self.tested[name] = self._only("a row filter", positions)
 
     def _holds_reviews(self) -> bool:
         """Read as faults, the nuisances among them would count as faults too."""
-        is_open = self.kind == "fault" or not self._free(set().union(*headers.FRAME_NAMES["score"]))
-        if (
-            self.kind not in ("frame", "fault")
-            or not is_open
-            or self.settled & {"score", "verdict"}
-        ):
+        if self.kind not in ("frame", "fault") or self.settled & {"score", "verdict"}:
+            return False
+        if self.kind == "frame" and self._free(_SCORE_NAMES):
             return False
         verdicts = {text for position in self._free({"verdict"}) for text in self._texts(position)}
         is_tested = any(self.names[position] == "verdict" for position in self.tested.values())
         return bool(verdicts) and verdicts <= set(REVIEW_VERDICTS) and not is_tested
 
     def _has_row_for_each_frame(self) -> bool:
-        """Whether the rows could be counted for a time. Live, nobody knows how many have been."""
-        is_frames = self.kind == "frame" or any(self.options.columns.get("label", ()))
+        """Whether row numbers could stand for time. Live messages have no such numbers."""
+        is_frames = self.kind == "frame" or self.options.names_column("label")
         return is_frames and not self.reading.source.is_live
 
     def _classifier(self) -> None:
-        """Its scores are the columns that fit the template, and hold no other key."""
+        """A classifier's scores are the columns that fit the template and hold no other key."""
         if self.kind != "frame":
             self.keys.pop("predicted", None)
             return
         template = self.options.class_scores
-        for position, cls in (
-            headers.class_columns(self.header, template).items() if template else ()
-        ):
+        fitting = headers.class_columns(self.header, template) if template else {}
+        for position, cls in fitting.items():
             if position in self._free() and (template != "{class}" or self._has_numbers(position)):
                 self.class_scores[cls] = position
         if self.class_scores or "predicted" in self.keys:
             self.keys.pop("score", None)
-            self.keys.pop("predicted" if self.class_scores else "", None)
+            if self.class_scores:
+                self.keys.pop("predicted", None)
             # Its rows are of every class, so a column of classes can only be the truth.
             if (classes := self.keys.pop("class", None)) and "label" not in self.settled:
                 self.keys.setdefault("label", classes)
@@ -355,7 +352,7 @@ class _Finder:
         if len(lengths) == 1 and not self.settled & {"end", "duration"}:
             keys["duration"] = (lengths[0],)
             return
-        if "" in self.options.columns.get("end", ()):  # it may have been meant for another file
+        if self.options.ignores("end"):  # it may have been meant for another file
             later, likely = self._free(set().union(*headers.SPAN_NAMES["end"])), []
         else:
             likely += [p for p in self._free() if re.search("duration|dauer|时长", self.names[p])]
@@ -411,12 +408,9 @@ class _Finder:
             unit = "as seconds" if rate is None else f"at {rate:g} rows a second"
             self.reading.say(f"time is the row's number in its stream, from 0, {unit}")
             self.reading.fact("times", "row numbers")
-        unnamed = not self.keys.keys() & set(NAME_KEYS[:1]) and not self.options.fill
-        if (
-            unused
-            and (guessed or unnamed or self.kind != "frame")
-            and not self.reading.source.block
-        ):
+        unnamed = "asset" not in self.keys and not self.options.fill
+        may_matter = guessed or unnamed or self.kind != "frame"
+        if unused and may_matter and not self.reading.source.block:
             self.reading.say(f"columns not used: {unused[:300]}")
 
     def _free(self, names: set[str] | None = None) -> list[int]:

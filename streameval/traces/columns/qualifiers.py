@@ -49,9 +49,7 @@ def find_qualifiers(table: Table, layout: Layout, reading: Reading, is_dated: bo
     if source.overview is not None and "asset" not in reading.options.fill:
         recordings = [p for p in names if _names_recordings(table, p, source.kind)][:4]
     if source.kind != "frame":
-        is_judged = (
-            "" not in reading.options.columns.get("label", ()) and "label" not in layout.keys
-        )
+        is_judged = not reading.options.ignores("label") and "label" not in layout.keys
         found = {p: _rates(name, cells[p]) for p, name in names.items() if is_judged}
         ratings = {p: is_label for p, is_label in found.items() if is_label is not None}
         return Qualifiers(recordings, ratings, {}, False, is_dated)
@@ -61,7 +59,7 @@ def find_qualifiers(table: Table, layout: Layout, reading: Reading, is_dated: bo
         own = re.compile(f"{headers.plain(table.header[position])}(data)?(quality|valid|validity)")
         columns = [p for p, name in names.items() if own.fullmatch(name)]
         columns += layout.keys.get("quality", ())
-        if columns and "" not in reading.options.columns.get("quality", ()):
+        if columns and not reading.options.ignores("quality"):
             qualities[position] = columns[0]
     filled = [is_filled(cells[position]) for position in scores]
     if len(filled) == 1 and not filled[0].all():  # the other series may be left unread

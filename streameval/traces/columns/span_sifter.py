@@ -16,20 +16,8 @@ from streameval.traces.table import Chunk, Coded, Mask, as_coded, as_texts, cell
 from streameval.traces.wording import quoted
 
 # Under `Type` or `Class`, these may be a grade of work order or a code, and not its health.
-_MAY_BE_HEALTHY = {
-    "normal",
-    "ok",
-    "good",
-    "none",
-    "0",
-    "false",
-    "no",
-    "n",
-    "negative",
-    "neg",
-    "否",
-    "正常",
-}
+_MAY_BE_HEALTHY = {"normal", "ok", "good", "none", "正常"}
+_MAY_BE_HEALTHY |= {"0", "false", "no", "n", "negative", "neg", "否"}
 _SURELY_HEALTHY = HEALTHY - _MAY_BE_HEALTHY | {
     *("benign", "noanomaly", "notanomaly", "nonanomaly", "nonanomalous", "notanomalous", "noevent"),
     *("faultfree", "normaloperation", "nonseizure", "falsepositive", "falsealarm", "无故障"),
@@ -42,17 +30,18 @@ class SpanSifter:
         self._kind, self._survey = keys.reading.source.kind, keys.reading.notes.survey
 
     def events(self, chunk: Chunk) -> Mask:
-        """The chunk has rows of the source's own type."""
+        """Which rows are events. All rows of the chunk must be of the source's own type."""
         ignored = BadRows(self._keys.table, chunk)  # they are found again when the rows are read
         names = [self._keys.names(chunk, key, ignored) for key in NAME_KEYS]
         no_event = self._without_event(chunk) | self._healthy(chunk, names[2])
         if self._kind != "exclude" and self._reading.source.overview is not None:
             self._survey_recordings(chunk, names)
             unsure = self._unsure(chunk, names, self._reading.source.overview.settings)
-            for rows, is_event in ((no_event, False), (unsure & ~no_event, True)):
-                for _, model, cls in _distinct(names, rows) if self._kind == "alarm" else ():
-                    if is_event or (no_event.all() and "class" not in self._layout.keys):
-                        self._survey.unsure.add((model, cls))
+            if self._kind == "alarm":
+                # A model whose rows are all left out has still watched, and missed the faults.
+                is_silent = no_event.all() and "class" not in self._layout.keys
+                left_out = no_event if is_silent else unsure & ~no_event
+                self._survey.unsure.update((m, cls) for _, m, cls in _distinct(names, left_out))
             no_event |= unsure
         return ~no_event
 
@@ -70,57 +59,58 @@ class SpanSifter:
 
     def _healthy(self, chunk: Chunk, classes: Coded) -> Mask:
         reading, kind, healthy = self._reading, self._kind, np.zeros(chunk.size, np.bool_)
-        is_told = reading.options.names_classes
         if "label" in self._layout.keys:
-            labels = as_coded(self._keys.column(chunk, "label"))
-            healthy |= labels.where(lambda value: self._is_false(value, is_told))
-        if "class" in self._layout.keys and is_told:
+            healthy |= as_coded(self._keys.column(chunk, "label")).where(self._is_false)
+        if "class" in self._layout.keys and reading.options.names_classes:
             healthy |= classes.where(lambda cls: is_healthy(cls, reading))
         reading.count("rows left out, since their label or class is healthy", healthy.sum())
-        for position, is_label in (
-            self._keys.qualifiers.ratings.items() if kind != "exclude" else ()
-        ):
-            name, column = self._keys.table.header[position], as_coded(chunk.columns[position])
-            words = Coded(
-                [cell_text(value).removesuffix(".0") for value in column.values], column.codes
-            )
-            self._survey_labels(name, words)
-            for text in sorted(set(words.values)):
-                if text.casefold().startswith("bad") and "quality" in plain(name):
-                    flag = f"--where {quoted(f'{name}!={text}')}"
-                    remark = f"rows whose {name!r} is {text!r}, counted as {kind}s ({flag})"
-                    reading.warn(remark, words.where(text.__eq__).sum())
-                if "quality" in plain(name):
-                    continue
-                is_sure = plain(text) in _SURELY_HEALTHY or text == reading.options.healthy_class
-                if is_sure or (plain(text) in _MAY_BE_HEALTHY and text[:1] != "-"):
-                    rows, flag = words.where(text.__eq__), f"--where {quoted(f'{name}!={text}')}"
-                    if is_sure or is_label:
-                        healthy |= rows
-                        remark = (
-                            f"left out as healthy ({flag} confirms it, --column label= keeps them)"
-                        )
-                    else:
-                        remark = f"counted as {kind}s (if they are healthy, say {flag})"
-                    reading.warn(f"rows whose {name!r} is {text!r}, {remark}", rows.sum())
-        for cls in classes.values if kind != "exclude" else ():
+        if kind == "exclude":
+            return healthy
+        for position, is_label in self._keys.qualifiers.ratings.items():
+            healthy |= self._rated_healthy(chunk, position, is_label)
+        for cls in classes.values:
             if plain(cls) in HEALTHY:
                 remark = f"rows of the class {cls!r}, counted as {kind}s (--healthy-class)"
                 reading.warn(remark, (classes.where(cls.__eq__) & ~healthy).sum())
         return healthy
 
+    def _rated_healthy(self, chunk: Chunk, position: int, is_label: bool) -> Mask:
+        """The rows that an unused column surely calls healthy. Doubtful words get a warning."""
+        reading, kind, healthy = self._reading, self._kind, np.zeros(chunk.size, np.bool_)
+        name, (values, codes) = self._keys.table.header[position], as_texts(chunk.columns[position])
+        words = Coded([text.removesuffix(".0") for text in values], codes)
+        self._survey_labels(name, words)
+        for text in sorted(set(words.values)):
+            is_sure = plain(text) in _SURELY_HEALTHY or text == reading.options.healthy_class
+            may_be = plain(text) in _MAY_BE_HEALTHY and text[:1] != "-"
+            flag = f"--where {quoted(f'{name}!={text}')}"
+            if "quality" in plain(name):
+                if not text.casefold().startswith("bad"):
+                    continue
+                remark = f"counted as {kind}s ({flag})"
+            elif is_sure or (may_be and is_label):
+                healthy |= words.where(text.__eq__)
+                remark = f"left out as healthy ({flag} confirms it, --column label= keeps them)"
+            elif may_be:
+                remark = f"counted as {kind}s (if they are healthy, say {flag})"
+            else:
+                continue
+            count = words.where(text.__eq__).sum()
+            reading.warn(f"rows whose {name!r} is {text!r}, {remark}", count)
+        return healthy
+
     def _survey_labels(self, name: str, words: Coded) -> None:
-        """Unused, a column of classes lets an alarm of one class detect a fault of another."""
+        """A column of classes that goes unused lets an alarm detect a fault of another class."""
         if "label" in plain(name) and "class" not in self._layout.keys:
             healthy = _SURELY_HEALTHY | _MAY_BE_HEALTHY
             named = {word for word in words.values[:100] if word and plain(word) not in healthy}
             if self._reading.source.overview and "class" not in self._reading.options.columns:
                 self._survey.classes.setdefault((self._kind, name), set()).update(named)
 
-    def _is_false(self, value: object, is_told: bool) -> bool:
+    def _is_false(self, value: object) -> bool:
         """Of a label column that the user named. An empty cell there is no verdict."""
         try:
-            if self._reading.options.healthy_class is not None and is_told:
+            if self._reading.options.healthy_class is not None:
                 return is_healthy(class_name(value), self._reading) or value is False
             return plain(cell_text(value)) in _SURELY_HEALTHY or not (
                 cells.is_nothing(value) or cells.flag(value)

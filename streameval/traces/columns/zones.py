@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta, timezone, tzinfo
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +38,16 @@ _PAIRS = {
 _ZONE_NAME = re.compile(r"((?:UTC|GMT)? ?[-+] ?[\d:]+|[\w/+-]+)(.*)", re.IGNORECASE)
 
 
-def zone_of(reading: Reading, table: Table, columns: Sequence[int]) -> tuple[tzinfo, str | None]:
-    """The zone of naive times, and what to say if there are any. The first of `columns` leads."""
+class ClockZone(NamedTuple):
+    """The zone of times that state none, and what to say if a table has such times."""
+
+    zone: tzinfo
+    remark: str | None = None
+    is_doubted: bool = False  # the remark is a warning
+
+
+def zone_of(reading: Reading, table: Table, columns: Sequence[int]) -> ClockZone:
+    """A zone in the header of one of `columns` wins over others, the first column's above all."""
     own = [text for p in columns if (text := _stated_by(table.header[p]))][:1]
     above = table.grid.preamble if table.grid else []
     matches = [*map(_IN_HEADER.search, table.header), *map(_STATED.search, above)]
@@ -48,17 +57,20 @@ def zone_of(reading: Reading, table: Table, columns: Sequence[int]) -> tuple[tzi
         known = timezone(timedelta(hours=hours))
         if reading.options.timezone is None:
             mend = "if the clocks change in summer, name their zone with --timezone"
-            return known, f"times are read in {own[0]}, as the file says: {known} all year; {mend}"
+            remark = f"times are read in {own[0]}, as the file says: {known} all year; {mend}"
+            return ClockZone(known, remark, True)
     if (told := reading.options.timezone) is not None:
         zone = find_zone(told)
         if known is not None and known != zone:
-            return zone, f"times are read in {told} as told, though the file says {known}"
-        return zone, None
+            remark = f"times are read in {told} as told, though the file says {known}"
+            return ClockZone(zone, remark, True)
+        return ClockZone(zone)
     if known is not None:
-        return known, f"times are read in {known}, as the file says"
+        return ClockZone(known, f"times are read in {known}, as the file says")
     if stated:
-        return UTC, f"times are read as UTC, though the file says {stated[0][:60]!r} (--timezone)"
-    return UTC, "times without a zone are read as UTC (--timezone)"
+        remark = f"times are read as UTC, though the file says {stated[0][:60]!r} (--timezone)"
+        return ClockZone(UTC, remark, True)
+    return ClockZone(UTC, "times without a zone are read as UTC (--timezone)")
 
 
 def _stated_by(name: str) -> str | None:

@@ -38,9 +38,8 @@ def tables(file: OpenFile, reading: Reading, kind: str) -> Iterator[Table]:
                 arrays = {"arr_0": mapped(file.seekable())}
             else:
                 archive = stack.enter_context(zipfile.ZipFile(file.seekable()))
-                if sum(part.file_size for part in archive.infolist()) > most_unpacked(
-                    reading.source
-                ):
+                unpacked = sum(part.file_size for part in archive.infolist())
+                if unpacked > most_unpacked(reading.source):
                     raise too_tightly_packed(reading.source)
                 names = archive.namelist()
                 arrays = {name.removesuffix(".npy"): mapped(archive.open(name)) for name in names}

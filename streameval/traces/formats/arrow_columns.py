@@ -14,6 +14,8 @@ from streameval.times import NO_TIME
 from streameval.traces.reading import Reading
 from streameval.traces.table import Coded, Column, Instants, Mask, Wanted, code
 
+_VALID, _DATA = 0, 1  # the buffers of an array
+
 
 def check_times(schema: Any, wanted: Wanted, reading: Reading) -> None:
     for field in (schema.field(p) for p, kind in wanted.items() if kind == "time"):
@@ -33,7 +35,9 @@ def column_from(array: Any) -> Column:
         values = array.dictionary.to_pylist()
         codes = _values(array.indices, _dtype(kind.index_type)).astype(np.int32, copy=False)
         if array.null_count:
-            return Coded([*values, None], np.where(_valid(array), codes, np.int32(len(values))))
+            return Coded(
+                [*values, None], np.where(_bits(array, _VALID), codes, np.int32(len(values)))
+            )
         return Coded(values, codes)
     if types.is_timestamp(kind) or types.is_duration(kind):
         times = _filled(array, _values(array, "i8"), NO_TIME).view(f"datetime64[{kind.unit}]")
@@ -47,7 +51,7 @@ def column_from(array: Any) -> Column:
         if kind != pa.uint64() or not len(numbers) or numbers.max() < 2**63:
             return _filled(array, numbers.astype(np.int64, copy=False), NO_TIME)
     if types.is_boolean(kind) and not array.null_count and len(array):
-        return _bits(array, 1)
+        return _bits(array, _DATA)
     if types.is_decimal(kind) or types.is_string_view(kind):
         array = array.cast(pa.string())
     if types.is_string(array.type) or types.is_large_string(kind) or types.is_date(kind):
@@ -63,7 +67,7 @@ def _dtype(kind: Any) -> str:
 def _values(array: Any, dtype: str) -> NDArray[Any]:
     if not len(array):
         return np.zeros(0, dtype)
-    return np.frombuffer(array.buffers()[1], dtype, array.offset + len(array))[array.offset :]
+    return np.frombuffer(array.buffers()[_DATA], dtype, array.offset + len(array))[array.offset :]
 
 
 def _bits(array: Any, buffer: int) -> Mask:
@@ -71,9 +75,5 @@ def _bits(array: Any, buffer: int) -> Mask:
     return bits[array.offset : array.offset + len(array)].view(np.bool_)
 
 
-def _valid(array: Any) -> Mask:
-    return _bits(array, 0)
-
-
 def _filled(array: Any, values: NDArray[Any], empty: float) -> NDArray[Any]:
-    return np.where(_valid(array), values, empty) if array.null_count else values
+    return np.where(_bits(array, _VALID), values, empty) if array.null_count else values

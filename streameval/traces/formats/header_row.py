@@ -37,17 +37,14 @@ def with_header(reading: Reading, rows: list[Row], number: int) -> tuple[list[Ro
     cells = list(map(_texts, rows))
     first = next(at for at, row in enumerate(cells) if looks_like_data(row))
     data = [row for row in cells[first:] if looks_like_data(row) and row[0] != "\\"]
-    times = [
-        p for p in range(max(map(len, data))) if all(looks_like_data(r[p : p + 1]) for r in data)
-    ]
-    header = [f"column {p + 1}" for p in range(max(map(len, data)))]
-    if len(header) == 1:
+    width = max(map(len, data))
+    times = [p for p in range(width) if all(looks_like_data(row[p : p + 1]) for row in data)]
+    header = [f"column {p + 1}" for p in range(width)]
+    if width == 1:
         header = ["start"]
     elif times in ([0, 1], [1, 2]) and all(_may_follow(*row[times[0] :][:2]) for row in data):
-        header[: times[0] + 3] = ["filename", "start", "end", "label"][1 - times[0] :][
-            : len(header)
-        ]
-        header = header[: max(map(len, data))]
+        names = ["filename", "start", "end", "label"][1 - times[0] :][:width]
+        header[: len(names)] = names
     else:
         raise reading.error("the file has no header row; add a first row such as start,end")
     remark = f"the file has no header row, and is read as if it had {','.join(header)}"

@@ -30,13 +30,13 @@ _LONG_BATCH = 256  # a shorter one is cheaper as single rows than as a table of 
 
 def tables(groups: Iterator[Decoded], reading: Reading) -> Iterator[Table]:
     for values, line, place in groups:
-        if (table := _uniform_frames(values, line, place)) is not None:
+        if (table := _uniform_rows(values, line, place)) is not None:
             yield table
         else:
             yield from _Sorter(reading, line, place).tables(values)
 
 
-def _uniform_frames(values: list[Any], line: Callable[[int], int], place: str) -> Table | None:
+def _uniform_rows(values: list[Any], line: Callable[[int], int], place: str) -> Table | None:
     """The usual case, in which no row needs a look of its own."""
     if set(map(type, values)) != {dict} or len(set(map(len, values))) != 1:
         return None

@@ -99,11 +99,8 @@ class Text:
             yield bytes(rest)
 
     def _check_length(self, unfinished: bytearray, is_csv: bool, may_be_document: bool) -> None:
-        what, limit, length = (
-            "a line",
-            LONGEST_LINE if is_csv else LONGEST_JSON_LINE,
-            len(unfinished),
-        )
+        what, length = "a line", len(unfinished)
+        limit = LONGEST_LINE if is_csv else LONGEST_JSON_LINE
         if may_be_document and not is_csv and length > limit:
             what, limit = "a JSON document", LONGEST_DOCUMENT
             if unfinished.rfind(b",", -LONGEST_JSON_LINE) < 0:
