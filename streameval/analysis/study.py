@@ -1,6 +1,7 @@
 """What a report, a tuning and a ranking all start from: a replayed trace and a time range."""
 
 import functools
+import sys
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from streameval.core.results.watched import time_text
 from streameval.core.spans import Span
 from streameval.core.trials import PointsToTry
 from streameval.errors import StreamevalError, shown, suggest
+from streameval.live.heap import return_free_pages
 from streameval.records import ANY, Floats, FrameBatch, Ints, StreamKey
 from streameval.replay.batches import by_stream, enlarged
 from streameval.replay.feeding import ReplayEngine
@@ -68,6 +70,13 @@ def notice_texts(notices: list[Notice], model: str | None) -> list[str]:
     return [n.text[0].upper() + n.text[1:] for n in notices if n.model == model]
 
 
+def _return_free_memory() -> None:
+    """Readers allocate in pyarrow's pool and on other threads, where nothing else can reuse it."""
+    if pyarrow := sys.modules.get("pyarrow"):
+        pyarrow.default_memory_pool().release_unused()
+    return_free_pages()
+
+
 class Study:
     def __init__(
         self,
@@ -86,6 +95,7 @@ class Study:
         replay = load_trace(self._trace, settings, progress=progress)
         engine = self.engine = replay.engine
         self.notes = replay.notes
+        _return_free_memory()
         self.views: dict[str, AssetView] = {name: engine.asset(name) for name in engine.assets()}
         self.models = sorted({s.model for view in self.views.values() for s in view.streams})
         if not self.models:
@@ -135,6 +145,7 @@ class Study:
     def let_frames_go(self) -> None:
         """After the last look at them."""
         self._trace.let_go()
+        _return_free_memory()
 
     def frame_batches(self) -> Iterator[FrameBatch]:
         return frame_batches(self._trace)

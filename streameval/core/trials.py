@@ -43,19 +43,22 @@ class Trials:
         self._found: list[tuple[Ints, Ints]] = []  # of each pass: the alarms' rows, and the alarms
         self._alarms = NO_ALARMS
         self._edges: Ints | None = None  # row `k` has the alarms from edge `k` to the next
-        self._standing: dict[str, int] = {}
 
     def stand_in(self, shadow: str, point: int) -> None:
-        """Give the shadow the alarms of its point with this number."""
-        if self._standing.get(shadow) == point:
-            return
+        """Give the shadow the alarms of its point with this number.
+
+        A stream whose alarms stay the same is not judged again, so take similar points in a row.
+        """
         edges = self._edges = self._finish() if self._edges is None else self._edges
-        self._standing[shadow], tracks = point, self._tracks[shadow]
+        tracks, changed = self._tracks[shadow], set()
         rows = np.fromiter(tracks.values(), np.int64) + point
         starts, ends = edges[rows].tolist(), edges[rows + 1].tolist()
         for track, start, end in zip(tracks, starts, ends, strict=True):
-            track.alarms = self._alarms[start:end]
-        for name in {track.asset for track in tracks}:
+            alarms = self._alarms[start:end]
+            if len(alarms) != len(track.alarms) or alarms.tobytes() != track.alarms.tobytes():
+                track.alarms = alarms
+                changed.add(track.asset)
+        for name in changed:
             self._intake.assets[name].follow_alarms(shadow)
 
     def _confirm(self, feeds: Feeds, work: Columns, ranges: Ints, final: bool = False) -> None:

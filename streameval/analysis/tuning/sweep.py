@@ -2,7 +2,9 @@
 
 import copy
 import functools
-from collections.abc import Sequence
+import gc
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,7 @@ from streameval.core.engine import Engine
 from streameval.core.results.tally import figures
 from streameval.core.results.watched import time_text
 from streameval.errors import StreamevalError, shown
+from streameval.live.heap import return_free_pages
 from streameval.records import StreamKey
 from streameval.replay.feeding import ReplayEngine
 from streameval.replay.progress import counted, progress_bar
@@ -61,10 +64,11 @@ def sweep(
     engine = study.replayed(swept, keys)
     if by is None:  # else the choice is replayed too
         study.let_frames_go()
-    tunings = {
-        name: _Tuning(study, engine, name, stand_ins[name], points[name], portions, by)
-        for name in names
-    }
+    with _without_collections():
+        tunings = {
+            name: _Tuning(study, engine, name, stand_ins[name], points[name], portions, by)
+            for name in names
+        }
     if by is not None:
         pasted = {name: (each.common, each.own()) for name, each in tunings.items()}
         # Judged by a replay of what the user would paste, since one model's classes interact.
@@ -96,6 +100,18 @@ def sweep(
         "notes": study.notes,
         **study.provenance(),
     }
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """A fleet's tallies are many and hold no cycles, and each collection walks numba's objects."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _tunable(study: Study, wanted: Sequence[str]) -> list[str]:
@@ -170,9 +186,12 @@ class _Tuning:
         self._edges = [portion.edges(study, model) for portion in portions]
         in_all, totals, groups = Totals(engine, portions, stand_in), {}, {}
         apart = by and by_group.group_tallies(study, engine, portions[0], by, model, stand_in)
-        for point in counted(points, "Judging points", study.progress):
+        # Neighbouring thresholds give most streams the same alarms, which are judged only once.
+        in_turn = sorted(points, key=lambda p: (p.frames, p.clear_frames, round(p.margin, 9)))
+        for point in counted(in_turn, "Judging points", study.progress):
             self._at(point)
             totals[point], groups[point] = in_all.now(), apart() if apart else {}
+        return_free_pages()  # of the trials' rows, before the cells below take their own
         self._figures = {p: [figures(each, settings) for each in totals[p]] for p in points}
         self._losses = {point: pair[0]["cost"]["loss"] for point, pair in self._figures.items()}
         with progress_bar("Choosing", None, study.progress):

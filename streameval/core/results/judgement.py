@@ -81,13 +81,18 @@ class Judgement:
             row += len(stream.evidence)
         if unmet:
             np.concatenate(unmet, out=self.judged[row:])
-        self.follow_alarms()
-
-    def follow_alarms(self) -> Self:
-        """Judge the streams, of which nothing but the alarms may have changed since it was made."""
-        self.sums[:] = 0
         for stream, view, ranges, sums, judged in self._shares:
             stream.judge(view, ranges, sums, judged)
+        self._followed: dict[Stream, tuple[Ints, Ints]] = {}  # the alarms and cover last judged
+
+    def follow_alarms(self) -> Self:
+        """Judge again the streams whose alarms were replaced. Nothing else may have changed."""
+        for stream, view, ranges, sums, judged in self._shares:
+            alarms, cover = self._followed.get(stream, (None, None))
+            if stream.alarms is not alarms or stream.cover is not cover:  # a union's cover follows
+                self._followed[stream] = stream.alarms, stream.cover
+                sums.fill(0)
+                stream.judge(view, ranges, sums, judged)
         return self
 
     def _diagnosed(self) -> Ints:
