@@ -36,6 +36,7 @@ _RETRY = 5  # seconds
 # The most that a restart has to read after the checkpoint, and that waits in memory.
 _TAIL_ENTRIES, _TAIL_SECONDS, _TAIL_ROWS, _TAIL_ROWS_A_SERIES = 50_000, 600, 2**19, 256
 _CHECKPOINT_RATE = 2000  # bytes a second: the clock calls for a large checkpoint less often
+_BULK = 1  # seconds; frames that fill the memory sooner are sealed without a checkpoint
 _SLICE = 0.02  # seconds of upkeep in one round of the loop
 _VERIFY_AT_ONCE, _VERIFY_EVERY = 64 * 2**20, 86_400  # bytes, at the start; seconds
 
@@ -125,7 +126,7 @@ class Store:
         return (
             self._needs_checkpoint
             or tail >= self._budget().tail
-            or self.archive.unsealed.count >= self._tail_rows()
+            or (self.archive.unsealed.count >= self._tail_rows() and age >= _BULK)
             or (entries >= _TAIL_ENTRIES and tail >= size)
             or (entries > 0 and age >= max(_TAIL_SECONDS, size / _CHECKPOINT_RATE))
         )
@@ -151,7 +152,7 @@ class Store:
         self._describe_at = 0.0
 
     def tend(self) -> None:
-        """A slice of the work that can wait: merging the archive's files, and checking them."""
+        """A slice of the work between checkpoints: sealing, merging and checking the archive."""
         now, error = time.monotonic(), self.journal.problem or self._upkeep_problem
         if error is not None:
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -165,6 +166,8 @@ class Store:
                 archive_upkeep.verify(self.archive),
             )
         try:
+            if self.archive.unsealed.count >= self._tail_rows():
+                archive_upkeep.seal(self.archive)
             while time.monotonic() < now + _SLICE and (self._merge() or next(self._verifying, 0)):
                 pass
         except OSError as failure:
@@ -196,9 +199,9 @@ class Store:
     def _merge(self) -> bool:
         """One step. False if there is nothing to do."""
         if self._merging is None and self._may_merge:
-            self._merged = archive_upkeep.worth_merging(
-                self.archive.files, self._budget().small_file
-            )
+            # A restart takes no notice of a file that holds a seal from after the checkpoint.
+            files = [f for f in self.archive.files if f.seals[1] < self.history.manifest.seals[1]]
+            self._merged = archive_upkeep.worth_merging(files, self._budget().small_file)
             self._merging = (
                 archive_upkeep.merge(self.archive, self._merged) if self._merged else None
             )

@@ -25,10 +25,13 @@ class Unsealed:
         """Each value is a column of `count` rows, or one value for all of them."""
         start, end, room = self.count, self.count + count, len(self._columns["t"])
         if end > room:
-            room = end + end // 2 + 256
-            self._columns = {name: np.resize(c, room) for name, c in self._columns.items()}
+            room, kept = 2 * end + 256, self.rows()  # pages that are never written cost nothing
+            self._columns = {name: np.empty(room, column.dtype) for name, column in kept.items()}
+            for name, column in kept.items():
+                self._columns[name][:start] = column
         for name in values.keys() - self._columns.keys():
-            self._columns[name] = np.full(room, NO_TIME)
+            self._columns[name] = np.empty(room, np.int64)
+            self._columns[name][:start] = NO_TIME
         for name, column in self._columns.items():
             column[start:end] = values.get(name, NO_TIME)
         self.count = end

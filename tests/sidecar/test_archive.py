@@ -10,12 +10,14 @@ from streameval.batch import FrameBatch, StreamKey, StreamTable
 from streameval.frame_parsing import as_written
 from streameval.records import Heartbeat
 from streameval.state import archive_upkeep as upkeep
+from streameval.state import store
 from streameval.state.archive import Archive
 from streameval.state.damage import Damage
 from streameval.state.frame_blocks import pack_rows, unpack_rows
 from streameval.state.manifest import Manifest
 from streameval.state.pinned import FolderView
 from streameval.times import DAY, HOUR, MAX_TIME, NEVER, NO_TIME, SECOND
+from tests.sidecar.rig import Rig, frames
 
 T0 = 1_700_000_000 * SECOND
 A, B = StreamKey("a"), StreamKey("b")
@@ -149,3 +151,18 @@ def test_a_damaged_block_costs_itself_and_leaves_a_hole(tmp_path):
     assert archive.whole_from(A) == T0 + 8191 * SECOND + 1
     (note,) = archive.damage.losses
     assert "damaged, and its 4,096 frames are lost (asset a" in note
+
+
+def test_seals_between_checkpoints_are_neither_lost_nor_doubled_by_a_kill(tmp_path, monkeypatch):
+    for name, value in {"_TAIL_ROWS": 50, "_TAIL_ROWS_A_SERIES": 1, "_BULK": 3600}.items():
+        monkeypatch.setattr(store, name, value)
+    rig = Rig(tmp_path)
+    for start in range(0, 800, 100):
+        if start == 200:
+            rig.sidecar.checkpoint()
+        rig.sidecar.store._may_merge = True
+        rig.send(frames(start, 100))
+    assert len(rig.sidecar.store.archive.seals) == 8
+    again = Rig(tmp_path)
+    assert again.health().notes == ()
+    assert len(again.sidecar.store.archive.read(StreamKey()).t) == 800
