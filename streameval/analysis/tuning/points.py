@@ -155,7 +155,7 @@ def read_scores(study: Study, signs: dict[str, int], portion: Portion) -> dict[s
 def _within(rows: Ints, t: Ints) -> NDArray[np.bool_]:
     """Like `contains`, but quick for many times that are in order."""
     edges = np.concatenate(([0], t.searchsorted(rows.ravel()), [len(t)]))
-    return (np.arange(len(edges) - 1) % 2 == 1).repeat(edges[1:] - edges[:-1])
+    return np.repeat(np.arange(len(edges) - 1) % 2 == 1, edges[1:] - edges[:-1])
 
 
 def _thresholds(healthy: _Sample, faulty: _Sample, loosest: float) -> list[float]:
