@@ -1,5 +1,7 @@
 """The command line. Each command is the `run` of a module here, imported on demand."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -51,6 +53,8 @@ def build_app() -> "App":
 def _set_up_process() -> None:
     # Nothing here multiplies large matrices, and idle BLAS threads cost memory and start-up time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # On its way out Python would search all objects for cycles, which after numba takes 0.5 s.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name need not fit the terminal's encoding
         sys.stdout.reconfigure(errors="backslashreplace")
 

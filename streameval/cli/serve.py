@@ -1,6 +1,5 @@
 """streameval serve"""
 
-import logging
 import re
 from pathlib import Path
 from typing import Annotated
@@ -62,13 +61,15 @@ def run(
     broker = (mqtt or MqttOptions()).broker()
     if not (bind or bind_acked or subscribe or broker):
         bind, bind_acked = (_PULL,), (_ACKED,)
-    logging.basicConfig(format="%(asctime)s streameval %(levelname)s: %(message)s")
-    logging.getLogger("streameval").setLevel(logging.INFO)
+
+    import logging
 
     from streameval.live.service import Service, Setup
     from streameval.live.web.tokens import Tokens
     from streameval.live.wire.curve import Curve
 
+    logging.basicConfig(format="%(asctime)s streameval %(levelname)s: %(message)s")
+    logging.getLogger("streameval").setLevel(logging.INFO)
     setup = Setup(
         load_settings=(settings or SettingsOptions()).load,
         pull=bind,
