@@ -122,3 +122,13 @@ def test_the_composite_by_cost_does_not_follow_the_length_of_the_recording(tmp_p
     expected = weights["recall"] / 2 + weights["fpr"] + 0.15 / 2
     assert [each["composite_by_cost"] for each in (short, long)] == pytest.approx([expected] * 2)
     assert long["weights"]["recall"] < 0.001
+
+
+def test_each_reason_for_a_miss_is_named_on_its_close_up(tmp_path):
+    ringing_and_late = frames("a", "m", 500, [(90, 110), (208, 210)], gaps=[(290, 330)])
+    trace = write(tmp_path, [ringing_and_late, *(fault("a", t) for t in (100, 200, 300, 400))])
+    result = report(trace, {"match": {"fresh": True, "deadline": 5}}, out=tmp_path)
+    assert set(result["models"]["m"]["missed"].values()) == {1}
+    page = (tmp_path / "report.html").read_text()
+    for words in ("alarm already on", "alarm too late", "no data", "no alarm"):
+        assert f"· {words}</figcaption>" in page
