@@ -219,3 +219,24 @@ def test_the_files_of_nab_give_its_scoreboard(profile, tmp_path):
     assert len(board["models"]) == 5
     for name, block in board["models"].items():
         assert_equal(block["nab"][profile]["score"], published[name]["score"], name)
+
+
+@pytest.mark.parametrize(("labelled", "unlabelled"), [(None, 40), (30, 40), (80, 20)])
+def test_frames_within_the_label_delay_are_not_taken_for_healthy(tmp_path, labelled, unlabelled):
+    records = [
+        *frames([0.9 if 10 <= t < 20 or t >= 90 else 0.1 for t in range(100)]),
+        fault(10, 20),
+    ]
+    records += [{"type": "labelled", "t": labelled}] if labelled else []
+    (tmp_path / "late.toml").write_text('label_delay = "40s"\n[match]\nearly = "5s"')
+    block = only_model(jsonl(tmp_path, *records), "--config", tmp_path / "late.toml")
+    assert block["dropped"]["unlabelled"] == unlabelled
+    assert block["pa_k_f1"]["unadjusted"] == 1
+
+
+def test_it_says_that_a_threshold_changed_on_the_device_does_not_apply(tmp_path):
+    records = [*frames([0.1, 0.7, 0.1, 0.7]), fault(1, 2)]
+    assert not any("operating_point" in w for w in measured(jsonl(tmp_path, *records))["warnings"])
+    board = measured(jsonl(tmp_path, *records, {"type": "operating_point", "t": 2, "threshold": 1}))
+    assert board["models"]["default"]["firing_frames"] == 2
+    assert any("operating_point" in text for text in board["warnings"])

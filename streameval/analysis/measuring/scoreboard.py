@@ -117,6 +117,11 @@ def scoreboard(
                     s.shuffled(seed) for s in corpus
                 )
             warnings += [f"{model}: {text}" for text in _cautions(block, chosen)]
+            if any(stream.points[1:] for _, stream in study.streams(model)):
+                warnings.append(
+                    f"{model}: its `operating_point` records do not apply here. Frames fire at the "
+                    "settings' threshold throughout."
+                )
     seen = {tuple((n, a["frames"]) for n, a in b["assets"].items()) for b in blocks.values()}
     if len(seen) > 1:
         warnings.append(

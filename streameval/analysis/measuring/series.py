@@ -14,7 +14,7 @@ from streameval.core.results.views import AssetView, FaultView, StreamView
 from streameval.core.spans import contains, rows_of, union
 from streameval.measures.span_arithmetic import Flags
 from streameval.records import ANY, Floats, FrameBatch, Ints, StreamKey
-from streameval.times import FOREVER, NEVER
+from streameval.times import FOREVER
 
 DROPPED = {
     "no_reading": "without a reading",
@@ -90,7 +90,8 @@ class SeriesReader:
         frames = without_duplicates(FrameBatch((key,), t, scores), above=above)
         dropped = {"no_reading": int(unread.sum()), "duplicate": len(t) - len(frames.t)}
 
-        t, kept, mark = frames.t, np.ones(len(frames.t), np.bool_), self._mark(view)
+        t, kept = frames.t, np.ones(len(frames.t), np.bool_)
+        mark = view.cutoff + self._study.settings.largest_early  # `early` does not apply here
         for reason, unfit in (
             ("stray", ~contains(stream.covered, t)),
             ("excluded", contains(view.exclusions, t)),
@@ -119,13 +120,6 @@ class SeriesReader:
             sign * stream.confirm.threshold,
             sign,
         )
-
-    def _mark(self, view: AssetView) -> int:
-        """Not the cutoff, which `early` moves."""
-        status = self._study.engine.asset_status(view.name)
-        if status is None or status.mark is None:
-            return NEVER if view.cutoff == NEVER else FOREVER
-        return status.mark
 
 
 def in_faults(faults: Iterable[FaultView], t: Ints) -> Flags:
