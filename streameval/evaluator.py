@@ -8,9 +8,12 @@ from msgspec import structs
 from numpy.typing import ArrayLike
 
 from streameval.arguments import DataFrame, Moment, SettingsLike, between, settings_from
-from streameval.batch import StreamTable, join
+from streameval.batch import StreamKey, StreamTable, join
+from streameval.core.frames.ordering import is_sorted
+from streameval.core.jit import read_only
 from streameval.errors import RecordError, StreamevalError
-from streameval.parsing import parse_record
+from streameval.frame_parsing import score_column, time_column
+from streameval.parsing import parse_record, parse_unit
 from streameval.records import ANY, DEFAULT, Frame, FrameBatch, Heartbeat, Record
 from streameval.replay.feeding import ReplayEngine
 from streameval.replay.increments import Increments
@@ -66,9 +69,7 @@ class Evaluator:
             parsed = [parse_record(records)]
         else:
             parsed = [_parse_item(place, raw) for place, raw in enumerate(records)]
-        for record in parsed:
-            self._engine.check(record)
-        self._add([*parsed, *self._tables.for_new_classes(parsed)])
+        self._add([*self._checked(parsed), *self._tables.for_new_classes(parsed)])
 
     def add_frames(
         self,
@@ -91,15 +92,16 @@ class Evaluator:
         names = {"asset": asset, "model": model, "class": cls}
         if any(np.ndim(name) for name in names.values()):
             batch = _batch(columns, {"unit": unit})
-            self._add([_with_streams(batch, names)])
+            self._add(self._checked([_with_streams(batch, names)]))
             return
         keys = {"unit": unit} | {key: np.asarray(name).item() for key, name in names.items()}
-        if not _plain_and_in_order(columns, keys):
-            self._add([_batch(columns, keys)])
+        if (stream := _stream_if_in_order(columns, keys)) is None:
+            self._add(self._checked([_batch(columns, keys)]))
             return
+        feed, step = self._engine.stream_id(stream), parse_unit(unit or None)
         for at in range(0, len(columns["t"]), _CHUNK):
-            chunk = {key: column[at : at + _CHUNK] for key, column in columns.items()}
-            self._engine.add(_batch(chunk, keys))
+            times, scores = columns["t"][at : at + _CHUNK], columns["score"][at : at + _CHUNK]
+            self._engine.add_frames(feed, time_column(times, step), score_column(scores))
 
     def add_classes(
         self,
@@ -167,13 +169,20 @@ class Evaluator:
         engine.set_roster(notes.survey.roster())
         engine.reading_warnings = tuple(notes.warnings())
 
-    def _add(self, records: list[Record]) -> None:
+    def _checked(self, records: list[Record]) -> list[Record]:
         for record in records:
             self._engine.check(record)
-        frames = [record for record in records if isinstance(record, Frame | FrameBatch)]
-        heartbeats = [record for record in records if isinstance(record, Heartbeat)]
+        return records
+
+    def _add(self, records: list[Record]) -> None:
+        """Checked records, in an order in which none of them is late."""
+        frames, heartbeats = list[Frame | FrameBatch](), list[Heartbeat]()
         for record in records:
-            if not isinstance(record, Frame | FrameBatch | Heartbeat):
+            if isinstance(record, (Frame, FrameBatch)):
+                frames.append(record)
+            elif isinstance(record, Heartbeat):
+                heartbeats.append(record)
+            else:
                 self._engine.add(record)
         for heartbeat in sorted(heartbeats, key=lambda record: record.t):
             self._engine.add(heartbeat)
@@ -207,22 +216,26 @@ def _batch(columns: Mapping[str, Any], keys: Mapping[str, Any]) -> FrameBatch:
     return batch
 
 
-def _plain_and_in_order(columns: Mapping[str, Any], keys: Mapping[str, Any]) -> bool:
-    """Whether the frames can be fed in pieces, with no sorting and no error half-way."""
+def _stream_if_in_order(columns: Mapping[str, Any], keys: Mapping[str, Any]) -> StreamKey | None:
+    """None unless the frames can be fed in pieces, with no sorting and no error half-way.
+
+    Times that are in order are all valid if the first and the last are.
+    """
     t, score = columns.get("t"), columns.get("score")
     if len(columns) != 2 or not (isinstance(t, np.ndarray) and isinstance(score, np.ndarray)):
-        return False
+        return None
     if t.ndim != 1 or t.shape != score.shape or t.dtype.kind not in "iufM" or len(t) < 2:
-        return False
-    values = t.view(np.int64) if t.dtype.kind == "M" else t
+        return None
+    values = t.view(np.int64) if t.dtype.kind == "M" and t.dtype.isnative else t
+    plain = np.float64 if t.dtype.kind == "f" else np.int64
     pieces = (values[at : at + _CHUNK + 1] for at in range(0, len(values), _CHUNK))
-    if score.dtype.kind not in "biuf" or not all((p[1:] >= p[:-1]).all() for p in pieces):
-        return False
+    sortable = (read_only(piece.astype(plain, copy=False)) for piece in pieces)
+    if score.dtype.kind not in "biuf" or not all(map(is_sorted, sortable)):
+        return None
     try:
-        _batch({"t": t[[0, -1]], "score": score[[0, -1]]}, keys)
+        return _batch({"t": t[[0, -1]], "score": score[[0, -1]]}, keys).streams[0]
     except RecordError:
-        return False  # the error is raised again with the right row
-    return True
+        return None  # the error is raised again with the right row
 
 
 def _with_streams(batch: FrameBatch, names: Mapping[str, ArrayLike]) -> FrameBatch:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from streameval.batch import STAMPS, Frame, FrameBatch, Ints, StreamKey
+from streameval.batch import STAMPS, Floats, Frame, FrameBatch, Ints, StreamKey
 from streameval.errors import RecordError, shown
 from streameval.float32 import DECIMALS, one_as_written
 from streameval.times import MAX_TIME, NO_TIME, SECOND, UNITS, parse_time
@@ -95,8 +95,7 @@ def _column(value: object, key: str, unit: int, errors: dict[int, RecordError]) 
         value = np.array(value)
     if isinstance(value, np.ndarray):
         if key == "score" and value.dtype.kind in "biuf":
-            is_float32 = value.dtype.type is np.float32
-            return as_written(value) if is_float32 else value.astype(np.float64, copy=False)
+            return score_column(value)
         if key != "score" and value.dtype.kind in "iufM":
             return time_column(value, unit)
     column = np.zeros(len(value), dtype)
@@ -109,6 +108,12 @@ def _column(value: object, key: str, unit: int, errors: dict[int, RecordError]) 
         except RecordError as error:
             errors.setdefault(row, error)
     return column
+
+
+def score_column(values: NDArray[Any]) -> Floats:
+    """Of numbers or booleans."""
+    is_float32 = values.dtype.type is np.float32
+    return as_written(values) if is_float32 else values.astype(np.float64, copy=False)
 
 
 def as_written(values: NDArray[np.float32]) -> NDArray[np.float64]:

@@ -46,6 +46,7 @@ STRAY, FAR_LATE, LATE = range(3)
 PERIOD_FRAMES = 10  # the period is measured on the first nine steps
 MAX_HELD = 1 << 20
 _LONG_RUN = 32
+_ID_BLOCK = 128  # so many ids are compared at once, in a loop that vectorises
 _SHELL_GAPS = (100894, 19930, 3937, 701, 132, 23, 4, 1)
 
 
@@ -60,12 +61,7 @@ def gather(
 ) -> None:
     """A counting sort by feed. One id stands for all the new frames."""
     (new_t, new_score, new_stamps), (t, score, stamps) = new, work
-    unknown = False
-    for i in range(len(ids)):
-        unknown |= (ids[i] < 0) | (ids[i] >= len(feeds))
-    if unknown:
-        raise IndexError("a frame names a stream id that was never given out")
-    cursor, runs = np.zeros(len(feeds), np.int64), _long_runs(ids, len(new_t))
+    cursor, runs = np.zeros(len(feeds), np.int64), _long_runs(ids, len(feeds), len(new_t))
     for r in range(len(runs) - 1):
         cursor[ids[runs[r]]] += runs[r + 1] - runs[r]
     for i in range(0 if len(runs) else len(ids)):
@@ -94,18 +90,25 @@ def gather(
 
 
 @step
-def _long_runs(ids: NDArray[np.int32], count: int) -> Ints:
+def _long_runs(ids: NDArray[np.int32], feeds: int, count: int) -> Ints:
     """The edges between runs of one feed's frames, or none if those are too short to copy whole."""
-    changes, later = 0, ids[1:]
-    for i in range(len(later)):
-        changes += later[i] != ids[i]
-    edges = np.zeros(changes + 2 if changes * _LONG_RUN < count else 0, np.int64)
-    if len(edges):
-        found, edges[-1] = 1, count
-        for i in range(len(later) if changes else 0):
-            if later[i] != ids[i]:
-                edges[found], found = i + 1, found + 1
-    return edges
+    unknown = False
+    for i in range(len(ids)):
+        unknown |= np.uint32(ids[i]) >= np.uint32(feeds)
+    if unknown:
+        raise IndexError("a frame names a stream id that was never given out")
+    edges, found = np.zeros(count // _LONG_RUN + 2, np.int64), 1
+    for start in range(0, len(ids) - 1, _ID_BLOCK):
+        block, differs = ids[start : start + _ID_BLOCK + 1], False
+        for i in range(len(block)):
+            differs |= block[i] != block[0]
+        for i in range(1, len(block) if differs else 0):
+            if block[i] != block[i - 1]:
+                if found == len(edges) - 1:
+                    return edges[:0]
+                edges[found], found = start + i, found + 1
+    edges[found] = count
+    return edges[: found + 1 if count else 0]
 
 
 @step
@@ -135,9 +138,7 @@ def _copy(
     from_t, from_score = source[0][a : a + count], source[1][a : a + count]
     to_t, to_score = target[0][b : b + count], target[1][b : b + count]
     for i in range(count):
-        to_t[i] = from_t[i]
-    for i in range(count):
-        to_score[i] = from_score[i]
+        to_t[i], to_score[i] = from_t[i], from_score[i]
     if len(target[2]):
         for i in range(count):
             for column in range(2):
@@ -193,6 +194,15 @@ def order(
             feed["last"] = t[split - 1]
         ranges[f, SPLIT], ranges[f, END] = a + split, a + count
     return found
+
+
+@kernel
+def is_sorted(values: Ints | Floats) -> bool:
+    """False with a NaN among them."""
+    rising, later = True, values[1:]
+    for i in range(len(later)):
+        rising &= later[i] >= values[i]
+    return rising
 
 
 @step

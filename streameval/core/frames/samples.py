@@ -15,6 +15,7 @@ from streameval.times import FOREVER, SECOND
 
 SLOT = 47 * 60 * SECOND  # prime in minutes, so that it does not keep step with a machine's cycle
 KEPT_SLOTS = 720
+_BLOCK = 128
 SAMPLE = np.dtype([("t", "<i8"), ("score", "<f8")])
 Samples = NDArray[np.void]  # of SAMPLE, in time order
 NO_SAMPLES: Samples = np.empty(0, SAMPLE)
@@ -67,14 +68,20 @@ class SlotScores:
 def _find_news(ids: NDArray[np.int32], t: Ints, score: Floats, known: Ints, rows: Ints) -> int:
     """Writes the `rows` that may be the first of their slot, and returns their number."""
     count, feed, after, before = 0, -1, 0, 0
-    for i in range(len(t)):
-        if i < len(ids) and ids[i] != feed:
-            feed = ids[i]
-            after, before = known[feed, 0], known[feed, 1]
-        if not after < t[i] < before and not np.isnan(score[i]):
-            after, before = t[i], min(FOREVER, (t[i] // SLOT + 1) * SLOT)
-            known[feed, 0], known[feed, 1] = after, before
-            rows[count], count = i, count + 1
+    for start in range(0, len(t), _BLOCK):
+        block, feeds, is_known = t[start : start + _BLOCK], ids[start : start + _BLOCK], True
+        for i in range(len(feeds)):  # these two loops vectorise, and clear nearly every block
+            is_known &= feeds[i] == feed
+        for i in range(len(block) if is_known else 0):
+            is_known &= (after < block[i]) & (block[i] < before)
+        for i in range(start, start if is_known else start + len(block)):
+            if i < len(ids) and ids[i] != feed:
+                feed = ids[i]
+                after, before = known[feed, 0], known[feed, 1]
+            if not after < t[i] < before and not np.isnan(score[i]):
+                after, before = t[i], min(FOREVER, (t[i] // SLOT + 1) * SLOT)
+                known[feed, 0], known[feed, 1] = after, before
+                rows[count], count = i, count + 1
     return count
 
 

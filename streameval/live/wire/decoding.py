@@ -13,7 +13,7 @@ from streameval.errors import RecordError
 from streameval.frame_parsing import bad_rows
 from streameval.live.wire import unpacking
 from streameval.live.wire.bin_columns import BinRecord, fill, leading_records
-from streameval.live.wire.scan import UNUSUAL, Scanner
+from streameval.live.wire.scan import UNUSUAL, WORTH_SCANNING, Scanner
 from streameval.live.wire.unpacking import Unpacker
 from streameval.parsing import parse_record
 from streameval.records import Record
@@ -21,13 +21,12 @@ from streameval.state.entries import Item, Refusal
 
 _KEPT_REFUSALS = 100  # of one call; the rest are only counted
 _KEPT_BYTES = 4096
-_SCAN_AT_LEAST = 4  # messages; fewer are parsed sooner than the kernel is set up
 
 
 def warm_up() -> None:
     streams = StreamTable()
     streams.number(StreamKey())
-    Scanner(streams).scan([b""])
+    Scanner(streams).scan([b""] * WORTH_SCANNING)
 
 
 class Decoder:
@@ -100,7 +99,7 @@ class Decoder:
 
     def _add_packed(self, parts: Sequence[Any], unpacker: Unpacker | None) -> None:
         """`parts` are whole messages or, with that message's `unpacker`, an array's records."""
-        frames = self._scanner.scan(parts) if self.scans and len(parts) >= _SCAN_AT_LEAST else None
+        frames = self._scanner.scan(parts) if self.scans else None
         if frames is None:
             self._add_unscanned(parts, unpacker)
             return

@@ -22,6 +22,7 @@ TextAt = tuple[int, int]  # where a text starts, and its length
 Value = tuple[int, int]  # its kind; and the integer, the bits of the float64, or the text's length
 
 UNUSUAL = -1
+WORTH_SCANNING = 4  # messages; fewer are parsed sooner than the kernel is set up
 _OTHER, _NIL, _BOOL, _INT, _FLOAT, _FLOAT32, _TEXT = range(7)
 _TYPE, _T, _SCORE, _ASSET, _MODEL, _CLASS, _RECEIVED, _EMITTED, _UNIT, _FRAME, _S, _MS, _US, _NS = (
     int.from_bytes(word)
@@ -217,14 +218,15 @@ class Scanner:
     def scan(self, messages: Sequence[Any]) -> FrameBatch | None:
         """A row for each message; where its index is UNUSUAL, the rest of the row means nothing.
 
-        None if all of them are too long to be single frames.
+        None if too few of them are short enough to be single frames.
         """
         sizes = np.fromiter(map(len, messages), np.int64, len(messages))
+        too_long = np.count_nonzero(long := sizes > _LONGEST)
+        if len(sizes) - too_long < WORTH_SCANNING:
+            return None
         if self._known < len(self._streams):
             self._learn()
-        if (long := sizes > _LONGEST).any():
-            if long.all():
-                return None
+        if too_long:
             messages = [messages[at] for at in np.flatnonzero(~long).tolist()]
             sizes = np.where(long, 0, sizes)
         data = np.frombuffer(b"".join([_FRONT, *messages]), np.uint8)
