@@ -115,7 +115,7 @@ class FrameBank:
     def keys_changed(self, track: Track, since: int) -> bool:
         """False if the track has already confirmed frames from `since` on."""
         row = self.track_rows[track.index]
-        is_late = since <= row["last"] and row["skip_before"] != seam.WAITING
+        is_late = since <= row["last"] and (self.is_archived or row["skip_before"] != seam.WAITING)
         if is_late:
             track.mark_stale(max(since, int(row["first"])), int(row["last"]) + 1)
         if is_late or track.feed in self.backlogs:  # a derivation may be under way, and further on
@@ -211,7 +211,7 @@ class FrameBank:
             self._found.add(found, offsets)
             self._remember(outliers)
             self.resumes.see(work[0], ranges)
-            count = int(ranges[:, END].sum() - ranges[:, SPLIT].sum())
+            count = int((ranges[:, END] - ranges[:, SPLIT]).sum())
             self.held = empty_columns(count, stamped=len(work[2]) > 0)
             ordering.keep_held(feeds, work, ranges, self.held)
         self._has_news = True

@@ -34,7 +34,7 @@ class Track:
         *("index", "feed", "asset", "confirm", "final_cover", "final_alarms", "final_jumps"),
         *("cover", "alarms", "jumps", "first", "last", "period", "max_gap", "gaps"),
         *("low", "high", "final_until", "changed_from", "final_periods", "kept_from"),
-        *("schedule", "stale", "first_period", "periods"),
+        *("schedule", "stale", "first_period", "periods", "gone_until"),
     )
 
     def __init__(self, index: int, feed: int, asset: str, confirm: Confirm) -> None:
@@ -45,6 +45,7 @@ class Track:
         self.final_periods = GrowingTable(NO_SPANS)  # (t, period), wherever that changed
         self.periods = NO_SPANS
         self.kept_from = NEVER  # the tables have every row that ends after this
+        self.gone_until = NO_TIME  # with a past: the last frame that it stands for; see `seam`
         self.schedule = NO_POINTS  # what its operating points come to
         self.stale = NOT_STALE  # the span whose intervals were made by keys that no longer hold
         self.cover, self.alarms, self.jumps = NO_SPANS, NO_ALARMS, NO_SPANS
@@ -151,7 +152,8 @@ class FoundRows:
         """What the confirmation kernel returned."""
         for table, count in enumerate(offsets[-1].tolist()):
             if count:
-                owners = np.arange(len(offsets) - 1).repeat(np.diff(offsets[:, table]))
+                edges = offsets[:, table]
+                owners = np.arange(len(edges) - 1).repeat(edges[1:] - edges[:-1])
                 self._parts[table].append((owners, found[table][:count].copy()))
                 self._count += count + _PART_ROWS
         if self._count > _WAITING_ROWS:
