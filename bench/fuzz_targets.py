@@ -28,7 +28,7 @@ from streameval.live.door import Message
 from streameval.live.inquiries import INQUIRIES
 from streameval.live.sidecar import Sidecar
 from streameval.live.sources.half_written import why_half_written
-from streameval.live.sources.label_memory import FILE_NAME, LabelMemory
+from streameval.live.sources.label_memory import LabelMemory
 from streameval.live.web.app import WebApp
 from streameval.live.web.server import WebServer
 from streameval.live.web.tokens import Tokens
@@ -39,7 +39,7 @@ from streameval.setting_keys import parse_moment, parse_window
 from streameval.settings import Settings
 from streameval.state.applier import Applier
 from streameval.state.blocks import pack_block, pack_twice, read_blocks
-from streameval.state.folder import CHECKPOINT, MARKER, claim, segment_name
+from streameval.state.folder import CHECKPOINT, LABEL_MEMORY, MARKER, claim, segment_name
 from streameval.state.frame_blocks import pack_rows, unpack_rows
 from streameval.state.journal import ENTRIES
 from streameval.state.recovery import Recovery
@@ -118,8 +118,8 @@ def targets(scratch: Path) -> dict[str, Target]:
         "archive blocks": Target(_rows, [pack_rows({"t": t, "score": t / 8, "emitted": 2 * t})]),
         "checkpoints": Target(lambda data: _checkpoint(state, data), [checkpoint]),
         "label memory": Target(
-            written(lambda _: LabelMemory(scratch).load(), scratch / FILE_NAME),
-            [(scratch / FILE_NAME).read_bytes()],
+            written(lambda _: LabelMemory(scratch).load(), scratch / LABEL_MEMORY),
+            [(scratch / LABEL_MEMORY).read_bytes()],
         ),
         "times": Target(_times, [b"2026-03-14T08:05:00.25+01:00", b"1h30m", b"2.5s", b"17e8"]),
         "settings": Target(written(Settings.load), _files("rules/*/settings.toml")),

@@ -1,4 +1,7 @@
-"""A sidecar would reject a row that is too far ahead, and nothing would send it again."""
+"""Rows of a labels file that lie too far ahead wait for their time.
+
+A sidecar would reject them now, and nothing would send them again.
+"""
 
 import math
 import time
@@ -41,7 +44,7 @@ class FutureRows:
         return ripe
 
     def note(self, source: str) -> str | None:
-        """Of the rows that are probably misdated."""
+        """Names the rows that are probably misdated, if there are any."""
         rows, named = self._misdated, []
         if not rows:
             return None

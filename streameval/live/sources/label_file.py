@@ -9,12 +9,11 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable
 from itertools import chain, islice
 from pathlib import Path
 
 import msgspec
-from msgspec import structs
 
 from streameval.errors import StreamevalError
 from streameval.live.door import Message
@@ -22,22 +21,22 @@ from streameval.live.heap import return_free_pages
 from streameval.live.inquiries import GuardInquiry
 from streameval.live.sources.future_rows import FutureRows
 from streameval.live.sources.half_written import why_half_written
-from streameval.live.sources.label_memory import LabelMemory, Loss, Rows, stands
+from streameval.live.sources.label_changes import LabelChanges
+from streameval.live.sources.label_memory import LabelMemory, Loss
 from streameval.live.sources.label_snapshot import LabelSnapshot, SnapshotMaker
-from streameval.live.sources.packed_labels import times_of, unpack_forms
-from streameval.records import Amendable, Event, identity, own_identity, renamed
+from streameval.live.sources.packed_labels import unpack_forms
 from streameval.settings import Settings
 from streameval.traces.inputs import Inputs, find_sources
-from streameval.traces.read import ReadNotes, read
+from streameval.traces.notes import ReadNotes
+from streameval.traces.read import read
 from streameval.traces.reading import BadRowError
 
 log = logging.getLogger("streameval")
 
-POLL = 0.5
+POLL = 0.5  # seconds, like the next two
 QUIET = 2.0  # the rows must stay the same this long before a missing one is retracted
 RETRY = 5.0
-_BATCH = 1000
-_Unnamed = tuple[type, Hashable, int | None]  # a row's type, identity and time
+_BATCH = 1000  # records in a message
 
 
 class LabelFile:
@@ -52,19 +51,18 @@ class LabelFile:
         memory: LabelMemory | None = None,
     ) -> None:
         """With `guard`, a mass retraction waits for `confirm`."""
-        self.problem: str | None = None
-        self.is_working = False  # it is reading the file, or sending what changed
+        self.problem: str | None = None  # why the labels may not be those of the file
         self.note: str | None = None  # of rows that are probably misdated
-        self._inputs, self._settings, self._put = inputs, settings, put
-        self._memory = memory or LabelMemory(state_dir)
         self.warning: str | None = None  # of a mass retraction that nobody confirmed
-        self._guard = guard
+        self.is_working = False  # it is reading the file, or sending what changed
+        self._inputs, self._settings, self._put, self._guard = inputs, settings, put, guard
+        self._memory = memory or LabelMemory(state_dir)
         self._name = "--labels" if memory is None else inputs.paths[0]  # in messages
         # The retractions that the guard holds (None until the file is read), and those let through.
         # Each is the hash of an identity.
         self._guarded: frozenset[int] | None = None if guard else frozenset()
         self._confirmed = frozenset[int]()
-        self._is_hurried = False
+        self._is_hurried = False  # a confirmation waits, so even an unchanged file is read
         self._given = inputs.paths
         self._paths: list[str] = []
         self._snapshot = LabelSnapshot()  # as last read
@@ -74,7 +72,7 @@ class LabelFile:
         self._quiet_at = self._held_since = math.inf
         self._ripe_at = math.inf  # by the wall clock: when the next row of the future can be sent
         self._waiting = 0  # the number of rows that wait for their time
-        self._said: set[str] = set()
+        self._said: set[str] = set()  # the notes on the last reading, which are not logged again
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="label-file", daemon=True)
 
@@ -134,24 +132,22 @@ class LabelFile:
             return 0
         if (rows := self._snapshot.packed) != self._rows:
             self._rows, self._quiet_at = rows, now + QUIET
-        unsettled = [
-            a for a in rows | self._memory.sent if self._settled.get(a, b"") != rows.get(a)
-        ]
-        vanished, held, changed = self._survey(unsettled)
-        loss = self._memory.mass_loss(len(vanished))
-        guarded = frozenset(vanished if loss and self._guard else ())
+        self._settled = {a: packed for a, packed in self._settled.items() if packed == rows.get(a)}
+        unsettled = [asset for asset in rows | self._memory.sent if asset not in self._settled]
+        changes = LabelChanges(self._snapshot, self._memory, self._settings.aliases, unsettled)
+        loss = self._memory.mass_loss(len(changes.vanished))
+        guarded = frozenset(changes.vanished if loss and self._guard else ())
         is_whole = now >= self._quiet_at and doubt is None
         if retracts := is_whole and guarded <= self._confirmed:
-            self._warn_of(None if guarded else loss, changed)
+            self._warn_of(None if guarded else loss, not changes.is_empty)
             loss, guarded, self._confirmed = None, frozenset(), frozenset()
         # A file that is cut short can change a row or hide a revision, so take only new rows.
-        if is_whole or not (vanished or size < self._memory.size):
-            held = 0
+        may_be_cut = not is_whole and (changes.vanished or size < self._memory.size)
+        held = changes.not_new if may_be_cut else 0
         future = FutureRows(self._settings.live.max_future)
-        settled: dict[str, bytes | None] = {}
-        changes = self._changes(unsettled, future, settled, only_new=held > 0, retracts=retracts)
-        self._memory.note(changes, self._memory.size if held else size, loss)
-        self._settled |= settled
+        due = changes.due(future, only_new=held > 0, retracts=retracts)
+        self._memory.note(due, self._memory.size if held else size, loss)
+        self._settled |= {asset: rows.get(asset) for asset in changes.settled}
         self._tell_of(future)
         self._deliver()
         self._guarded = guarded
@@ -168,85 +164,6 @@ class LabelFile:
         if not held:
             return math.inf
         return self._quiet_at - now if now < self._quiet_at else RETRY
-
-    def _survey(self, assets: list[str]) -> tuple[list[int], int, bool]:
-        """The rows that vanished, how many changes are not new rows, and if there is any change."""
-        vanished, not_new, changed = list[int](), 0, False
-        for asset in assets:
-            changes, gone, sent, _ = self._difference(asset)
-            vanished += map(hash, gone)
-            not_new += len(gone) + len(changes) - len(_only_new(changes, sent))
-            changed |= bool(changes or gone)
-        return vanished, not_new, changed
-
-    def _changes(
-        self,
-        assets: list[str],
-        future: FutureRows,
-        settled: dict[str, bytes | None],
-        *,
-        only_new: bool,
-        retracts: bool,
-    ) -> Iterator[tuple[str, Rows]]:
-        """What to send now. It adds to `settled` the assets of which nothing will be left."""
-        replaced, left = 0, set[_Unnamed]()
-        for asset in assets:
-            changes, gone, sent, count = self._difference(asset)
-            due = changes | gone if retracts else _only_new(changes, sent) if only_new else changes
-            ripe, replaced = future.ripe(due, sent), replaced + count
-            self._settled.pop(asset, None)
-            if ripe == changes | gone:
-                settled[asset] = self._snapshot.packed.get(asset)
-            if retracts:
-                left.update(map(_but_for_asset, gone.values()))
-            yield asset, ripe
-        # Rows that moved to a new name go again. Their retractions under the old one came later,
-        # and would stand once an alias joins the two.
-        times = {t for _, _, t in left}
-        for asset, packed in self._snapshot.packed.items() if left else ():
-            if times.isdisjoint(times_of(packed)):  # much quicker than making the rows
-                continue
-            sent, (rows, _) = self._memory.rows(asset), self._snapshot.standing(asset)
-            kept = {key: row for key, row in rows.items() if row == sent.get(key) and stands(row)}
-            yield asset, {key: row for key, row in kept.items() if _but_for_asset(row) in left}
-        if replaced and settled:
-            log.info("labels: %d rows replace an earlier row with the same id", replaced)
-
-    def _difference(self, asset: str) -> tuple[Rows, Rows, Rows, int]:
-        """An asset's rows that are new or changed, retractions of those that are gone, what was
-        sent before, and the number of rows that replace another.
-
-        At equal `rev` the last record stands, so neither needs a higher one. But a row may come
-        back with a lower one than it had, and the file is what counts.
-        """
-        known = self._memory.sent.get(asset)
-        if known is not None and known.packed == self._snapshot.packed.get(asset):
-            return {}, {}, {}, 0
-        (rows, replaced), sent = self._snapshot.standing(asset), self._memory.rows(asset)
-        changes, gone = Rows(), Rows()
-        for key, row in rows.items():
-            before = sent.get(key)
-            if (
-                isinstance(row, Amendable)
-                and isinstance(before, Amendable)
-                and row.rev < before.rev
-            ):
-                row = structs.replace(row, rev=before.rev)
-            if row != before:
-                changes[key] = row
-        for key, row in sent.items():
-            if key not in rows and stands(row):
-                gone[key] = structs.replace(row, retracted=True)
-        return changes, gone and self._not_renamed(asset, gone), sent, replaced
-
-    def _not_renamed(self, asset: str, gone: Rows) -> Rows:
-        """A row that is still there under another name of its asset is the same label."""
-        aliases = self._settings.aliases
-        name = aliases.get(asset, asset)
-        others = {name, *(old for old, new in aliases.items() if new == name)} - {asset}
-        rows = (row for other in others for row in self._snapshot.standing(other)[0].values())
-        there = {identity(renamed(row, aliases)) for row in rows}
-        return {k: row for k, row in gone.items() if identity(renamed(row, aliases)) not in there}
 
     def _warn_of(self, loss: Loss | None, changed: bool) -> None:
         """The warning stays until the file next changes something."""
@@ -328,17 +245,3 @@ def _for_serve(error: Exception) -> str:
     if isinstance(error, BadRowError):  # its own advice is a flag that `serve` does not have
         return f"{error.args[0]}. Mend that row, which holds up the whole file"
     return str(error)
-
-
-def _but_for_asset(row: Event) -> _Unnamed:
-    assert isinstance(row, Amendable)
-    return type(row), own_identity(row), row.t
-
-
-def _only_new(changes: Rows, sent: Rows) -> Rows:
-    """Those that add a label that can be amended, and change none."""
-    return {
-        key: row
-        for key, row in changes.items()
-        if isinstance(row, Amendable) and not stands(sent.get(key))
-    }

@@ -11,12 +11,11 @@ from streameval.errors import StreamevalError
 from streameval.live.sources.packed_labels import pack_labels, unpack_labels
 from streameval.parsing import parse_record
 from streameval.records import Amendable, Event, Labelled, asset_of, identity
-from streameval.state import folder
+from streameval.state.folder import LABEL_MEMORY
 from streameval.state.small_files import read_small_file, write_small_file
 
 Rows = dict[Hashable, Event]  # of one asset, by identity
 Loss = tuple[int, int]  # how many labels are missing from the file, and of how many that stood
-FILE_NAME = folder.LABEL_MEMORY
 FORMAT = 2
 
 
@@ -43,14 +42,14 @@ class LabelMemory:
         self.unstored: list[bytes] = []  # packed
         self.size = 0  # of the file, when it was last taken whole
         self.loss: Loss | None = None  # while most labels are missing from the file
-        self._path = None if state_dir is None else Path(state_dir, FILE_NAME)
+        self._path = None if state_dir is None else Path(state_dir, LABEL_MEMORY)
 
     def rows(self, asset: str) -> Rows:
         labels = unpack_labels(self.sent[asset].packed) if asset in self.sent else ()
         return {identity(label): label for label in labels}
 
     def remember(self, labels: Iterable[Event]) -> None:
-        """That these were sent."""
+        """Note that these were sent."""
         by_asset: dict[str, Rows] = {}
         for label in labels:
             by_asset.setdefault(asset_of(label), {})[identity(label)] = label
@@ -58,7 +57,10 @@ class LabelMemory:
             self.sent[asset] = Sent.of(self.rows(asset) | rows)
 
     def mass_loss(self, vanished: int) -> Loss | None:
-        """`loss`, if so many are more than half of ten or more. Rows added since do not count."""
+        """The loss, if more than half of ten or more labels have vanished.
+
+        Rows that were added since a loss began do not make it look smaller.
+        """
         standing = sum(sent.standing for sent in self.sent.values())
         for base in (standing, *(self.loss or ())[1:]):
             if base >= 10 and 2 * vanished > base:
@@ -91,7 +93,7 @@ class LabelMemory:
         return True
 
     def note(self, changes: Iterable[tuple[str, Rows]], size: int, loss: Loss | None) -> None:
-        """`changes` are by asset, so that few rows are objects at a time."""
+        """Write down what is about to be sent. It comes by asset, so that few rows are objects."""
         sent, unstored, marks = dict(self.sent), list(self.unstored), list[bytes]()
         for asset, rows in changes:
             if not rows:
@@ -110,6 +112,7 @@ class LabelMemory:
         self.sent, self.unstored, self.size, self.loss = sent, unstored, size, loss
 
     def confirm(self) -> None:
+        """The sidecar has stored all of `unstored`."""
         self._write(self.sent, [], self.size, self.loss)
         self.unstored = []
 

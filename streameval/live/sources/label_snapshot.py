@@ -14,7 +14,7 @@ import numpy as np
 
 from streameval.errors import StreamevalError
 from streameval.live.sources.packed_labels import pack_forms, unpack_forms, unpack_labels, wire_form
-from streameval.records import Event, Ints, Record, asset_of, identity, type_of
+from streameval.records import Ints, Record, asset_of, identity, type_of
 from streameval.traces.notes import KeyColumns
 from streameval.traces.table import Coded, Mask, as_coded, constant
 
@@ -27,7 +27,7 @@ class LabelSnapshot:
         self.packed: dict[str, bytes] = {}  # each asset's rows, in the order of the file
         self.digests: dict[str, Ints] = {}  # of those rows
 
-    def standing(self, asset: str) -> tuple[dict[Hashable, Event], int]:
+    def standing(self, asset: str) -> tuple[dict[Hashable, Any], int]:
         """The rows that count, and how many others they replace without a higher `rev`."""
         rows: dict[Hashable, Any] = {}
         replaced = 0

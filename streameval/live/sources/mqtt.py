@@ -111,7 +111,7 @@ class MqttSource:
             log.warning("MQTT broker %s grants only QoS 0: messages can be lost", self._broker)
 
     def _own_keys(self, name: str) -> dict[str, str] | None:
-        """What the first of --mqtt-topic that matches gives."""
+        """The keys that a topic fills, by the first --mqtt-topic that matches it."""
         return next((k for t in self._broker.topics if (k := t.keys(name)) is not None), None)
 
     def _on_message(self, client: Any, message: Any) -> None:

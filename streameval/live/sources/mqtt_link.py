@@ -123,7 +123,7 @@ class MqttLink:
         return answer
 
     def _client(self, version: str) -> tuple["Client", dict[str, Any]]:
-        """With the options of its `connect`."""
+        """A new client, and the options for its `connect`."""
         from paho.mqtt import client, enums, packettypes, properties
 
         broker, is_clean = self._broker, self._session is None
