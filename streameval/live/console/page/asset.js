@@ -10,7 +10,7 @@ import { NAMES, editLabel } from "./label_form.js";
 import { rfc3339, snap, zone } from "./time.js";
 import { verdictTable } from "./verdict_table.js";
 import { whatIfPanel } from "./what_if.js";
-import { badge, choice, empty, modal, section, setOptions, table, time, whyReadOnly } from "./widgets.js";
+import { badge, choice, empty, modal, modelOptions, named, reviewBadge, section, setOptions, table, time, whyReadOnly } from "./widgets.js";
 
 const WINDOWS = ["10m", "1h", "24h", "7d", "30d", "all"];
 const NO_CLOSE_UP = { at: null, kind: null, class: null, stream: null };
@@ -18,7 +18,7 @@ const NO_CLOSE_UP = { at: null, kind: null, class: null, stream: null };
 /** In the queue an alarm is not called false, since that is what the reviewer is asked. */
 export function closeUpCard({ verdict: row, words }, more, isQueued = false) {
   return h("div.close-up", null,
-    h("div.row", null, badge(isQueued && row.review === "unreviewed" ? row.review : row.verdict), ["real", "nuisance", "unsure"].includes(row.review) && badge(row.review),
+    h("div.row", null, badge(isQueued && row.review === "unreviewed" ? row.review : row.verdict), reviewBadge(row),
       h("strong", null, streamName(row.model, row.stream_class)),
       h("span.quiet", null, row.kind === "fault" ? `${row.class === "any" ? "" : `${row.class} `}fault${row.id ? ` ${row.id}` : ""} at ` : "alarm at ", time(row.t), ` ${zone()}`), more),
     h("p.story", null, words.join(" ")));
@@ -74,8 +74,8 @@ export function assetView(root) {
       timeline = data.timeline;
       body.hidden = timeline.clock === null;
       patch(absent, body.hidden && h("div.panel", null, empty(badge("silent"), " This asset has never reported.")));
-      setOptions(model, [["", "All models"], ...timeline.models.map((name) => [name, name])], story ? "" : parameters.model);
-      patch(windows, choice("Latest", WINDOWS.map((name) => [name, name]), timeline.window, (window) => change({ window, from: null, until: null })));
+      setOptions(model, modelOptions(timeline.models), story ? "" : parameters.model);
+      patch(windows, choice("Latest", named(WINDOWS), timeline.window, (window) => change({ window, from: null, until: null })));
       const leave = link(assetAddress(asset, data.between), { class: "aside" }, "Close");
       patch(closeUp, story && h("div.panel", null, story.verdict ? closeUpCard(story, leave) : h("p.row", null, story.words.join(" "), leave)));
       chart.show({ ...data, tried, canEdit: about.writing, focus: story?.verdict && { ...story.verdict, span: story.span } });

@@ -38,13 +38,13 @@ function card(name, model, follows, sample, gates) {
     quiet(list("missed", "Missed"), `: ${missed.silent} with no alarm, ${missed.late} late, ${missed.no_data} with no data`,
       missed.already_on ? `, ${missed.already_on} with the alarm already on. ` : ". ",
       `Not judged: ${events.pending} pending, ${events.unwatched} unwatched, ${events.excluded} excluded. Coverage: ${percent(model.coverage)}.`),
-    alarms?.raised > 0 && quiet(`${plural(alarms.raised, "alarm")}: ${count(alarms.explained)} explained, ${count(alarms.real)} real, `,
+    alarms.raised > 0 && quiet(`${plural(alarms.raised, "alarm")}: ${count(alarms.explained)} explained, ${count(alarms.real)} real, `,
       `${count(alarms.nuisance)} nuisance, ${count(alarms.unsure)} unsure, `, link({ view: "review", model: name }, null, `${count(alarms.unreviewed)} unreviewed`), ". ",
       worthRaising(alarms)),
     classes.length > 1 && table(["Class", "Detected", "FP", "P95 delay"], classes));
 }
 
-export function modelCards({ models, shadows, sample, gates = [] }) {
+export function modelCards({ models, shadows, sample, gates }) {
   const follows = new Map(Object.entries(shadows));
   const cards = Object.entries(models).map(([name, model]) =>
     card(name, model, follows.get(name), sample, gates.filter((gate) => gate.model === name)));

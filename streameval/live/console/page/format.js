@@ -1,7 +1,6 @@
 // Numbers and the rules' terms, as people read them.
 
-export const NO_DATA = "no data";
-const orNoData = (format) => (x) => (x === null || x === undefined ? NO_DATA : format(x));
+const orNoData = (format) => (x) => (x === null || x === undefined ? "no data" : format(x));
 
 export const count = (n) => n.toLocaleString("en-US");
 export const plural = (n, word) => `${count(n)} ${word}${n === 1 ? "" : "s"}`;
@@ -18,12 +17,16 @@ export const duration = orNoData((seconds) => {
   return seconds > 0 && seconds < 1 ? `${digits(seconds * 1000)} ms` : `${digits(seconds)} s`;
 });
 
+/** An infinite score comes as the largest number, which JSON can hold. */
+export const isFiniteScore = (x) => typeof x === "number" && Math.abs(x) <= 1e300;
+
 /** A score, with enough digits that it never reads as the threshold unless it is. */
 export function score(x, threshold) {
-  if (Math.abs(x) > 1e300) return x > 0 ? "∞" : "−∞";
+  if (!isFiniteScore(x)) return x > 0 ? "∞" : "−∞";
   const short = +x.toPrecision(4);
   return String(Math.sign(short - threshold) === Math.sign(x - threshold) || threshold === undefined ? short : x);
 }
 
 export const streamName = (model, cls) => (cls === "any" || !cls ? model : `${model} / ${cls}`);
+export const capital = (text) => text.replace(/^./, (first) => first.toUpperCase());
 export const words = (term) => term.replaceAll("_", " ");

@@ -2,8 +2,9 @@
 
 import { get, newId, post } from "./api.js";
 import { h } from "./dom.js";
+import { capital } from "./format.js";
 import { editable, seconds, typed, zone } from "./time.js";
-import { field, modal, quiet } from "./widgets.js";
+import { REVIEWS, field, modal, quiet } from "./widgets.js";
 
 export const NAMES = { fault: "fault", exclude: "exclusion", review: "review" };
 
@@ -47,7 +48,7 @@ export async function editLabel(asset, classes, { label, type = label.type, span
   const id = h("input", { value: label?.id ?? "", maxlength: 256, readonly: Boolean(label), placeholder: label ? "none" : "made up if empty" });
   const detailKey = { fault: "class", exclude: "reason", review: "note" }[type];
   const detail = h("input", { value: label?.[detailKey] === "any" ? "" : label?.[detailKey] ?? "", list: type === "fault" && "classes", placeholder: type === "fault" && "any" });
-  const verdict = h("select", null, ["real", "nuisance", "unsure"].map((name) => h("option", { selected: name === label?.verdict }, name)));
+  const verdict = h("select", null, REVIEWS.map((name) => h("option", { selected: name === label?.verdict }, name)));
   (isOpen.onchange = () => { end.input.disabled = isOpen.checked; })();
   let outcome = null;
 
@@ -77,7 +78,7 @@ export async function editLabel(asset, classes, { label, type = label.type, span
     quiet(label?.asset === "*" ? "This label holds for every asset" : `On ${asset}`, `. Times are in ${zone()}.`),
     field("Start", start.input), field("End", end.input, type === "fault" && "Leave it empty if only the onset is known."),
     type === "review" ? field("Verdict", verdict) : h("label.check", null, isOpen, "Still going on"),
-    field(detailKey.replace(/^./, (first) => first.toUpperCase()), detail), field("Id", id),
+    field(capital(detailKey), detail), field("Id", id),
     h("datalist", { id: "classes" }, classes.map((value) => h("option", { value }))),
   ], label ? { Save: save, Retract: retract } : { Save: save });
   return outcome;

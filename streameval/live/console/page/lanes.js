@@ -10,7 +10,7 @@ const LANE = 24;
 const CHARACTER = 7.8; // pixels, near enough to tell whether a name fits
 const LEGEND = {
   score: "score", threshold: "threshold", alarm: "alarm", fault: "fault", window: "its window",
-  excluded: "excluded", gap: "no data", covered: "covered", tried: "what if",
+  excluded: "excluded", gap: "no data", covered: "covered",
 };
 
 export function legend(kinds) {
@@ -32,7 +32,7 @@ export function bars(kind, scale, spans, y, height) {
   return boxes.length > 0 && svg(`path.${kind}`, { d: boxes.map(({ x, width }) => `M${x.toFixed(1)} ${y}h${width.toFixed(1)}v${height}h${-width.toFixed(1)}z`).join("") });
 }
 
-function named(kind, scale, [from, to], y, name, more) {
+function namedBar(kind, scale, [from, to], y, name, more) {
   const box = extent(scale, from, to);
   const room = box && Math.floor((box.width - 8) / (CHARACTER * (/[^\0-\u024f✓▲○]/.test(name) ? 1.9 : 1)));
   const text = box && (name.length <= room ? name : room > 4 ? `${name.slice(0, room - 1)}…` : room > 0 && more?.sign);
@@ -57,22 +57,22 @@ export function axis(scale, cursor) {
 /** Faults, exclusions, reviews and regimes. `draft` is a label that is being dragged. */
 export function truth(scale, timeline, { cursor, draft, canEdit }) {
   const own = (type) => timeline.labels.filter((label) => label.type === type && label.key !== draft?.label?.key);
-  const drafted = (type, y) => draft?.type === type && named("draft", scale, draft.span, y, "");
+  const drafted = (type, y) => draft?.type === type && namedBar("draft", scale, draft.span, y, "");
   const lanes = [
     ["faults", "fault", (y) => [
       bars("window", scale, timeline.windows, y + 1, LANE - 2),
       timeline.labels_left_out > 0 && bars("fault", scale, timeline.faults, y + 3, LANE - 6),
-      own("fault").map((label) => named("fault", scale, label.span, y, [label.class !== "any" && label.class, label.id].filter(Boolean).join(" ") || "fault", { key: label.key })),
+      own("fault").map((label) => namedBar("fault", scale, label.span, y, [label.class !== "any" && label.class, label.id].filter(Boolean).join(" ") || "fault", { key: label.key })),
       drafted("fault", y)]],
     ["excluded", "exclude", (y) => [
       bars("excluded", scale, timeline.exclusions, y + 3, LANE - 6),
-      own("exclude").map((label) => named("exclusion", scale, label.span, y, label.reason ?? "excluded", { key: label.key })),
+      own("exclude").map((label) => namedBar("exclusion", scale, label.span, y, label.reason ?? "excluded", { key: label.key })),
       drafted("exclude", y)]],
     own("review").length > 0 && ["reviews", null, (y) => own("review").map((label) => {
       const sign = label.verdict === "unsure" ? "?" : tone(label.verdict).sign;
-      return named(label.verdict, scale, label.span, y, `${sign} ${label.verdict}${label.note ? `: ${label.note}` : ""}`, { key: label.key, sign });
+      return namedBar(label.verdict, scale, label.span, y, `${sign} ${label.verdict}${label.note ? `: ${label.note}` : ""}`, { key: label.key, sign });
     })],
-    timeline.regimes.length > 0 && ["regime", null, (y) => timeline.regimes.map(([from, to, name]) => named("regime", scale, [from, to], y, name))],
+    timeline.regimes.length > 0 && ["regime", null, (y) => timeline.regimes.map(([from, to, name]) => namedBar("regime", scale, [from, to], y, name))],
   ].filter(Boolean);
   const height = lanes.length * LANE;
   return svg("svg.truth", { width: scale.width, height, role: "img", "aria-label": "Ground truth" },

@@ -14,7 +14,7 @@ import { sourcesView } from "./sources.js";
 import { LOCAL, setZone, zone } from "./time.js";
 import { forget, token } from "./token.js";
 import { verdictList } from "./verdict_list.js";
-import { modal, setOptions, whyReadOnly } from "./widgets.js";
+import { modal, named, setOptions, whyReadOnly } from "./widgets.js";
 
 const REFRESH_MS = 3000;
 const LONGEST_PAUSE_MS = 15000;
@@ -105,7 +105,7 @@ function showAccess() {
     !token() && ["metrics", "summary"].map((route) => [h("a", { href: route }, route), " "]));
 }
 
-setOptions(byId("zone"), [...new Set(["UTC", LOCAL])].map((name) => [name, name]), zone());
+setOptions(byId("zone"), named(["UTC", LOCAL]), zone());
 byId("zone").onchange = () => {
   setZone(byId("zone").value);
   refresh();

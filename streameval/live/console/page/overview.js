@@ -7,7 +7,7 @@ import { modelCards } from "./figures.js";
 import { count, plural, streamName } from "./format.js";
 import { legend } from "./lanes.js";
 import { VERDICTS, verdictTable } from "./verdict_table.js";
-import { badge, choice, empty, quiet, section, setOptions, show, table, time, whenTyped } from "./widgets.js";
+import { badge, choice, empty, named, quiet, section, setOptions, show, table, time, whenTyped } from "./widgets.js";
 
 const LATEST = 12;
 
@@ -71,7 +71,7 @@ export function overview(root) {
         h("span.quiet", null, `${plural(status.assets, "asset")}, ${plural(input.frames, "frame")}, ${count(input.late)} late, ${count(rejected)} rejected`));
       patch(parts.warnings, warnings(status.warnings));
       patch(parts.windows, status.range ? quiet(status.range) : choice("Rolling window",
-        [...new Set([...status.windows, status.window])].map((name) => [name, name]), status.window, (window) => change({ window })));
+        named([...status.windows, status.window]), status.window, (window) => change({ window })));
       patch(parts.models, modelCards(status));
       patch(parts.streams, streamTable(status, parameters.search));
       patch(parts.timeline, timelines(status));

@@ -2,7 +2,7 @@
 
 import { closeUpOf, query } from "./address.js";
 import { h, svg } from "./dom.js";
-import { duration, plural, score, streamName, words } from "./format.js";
+import { duration, isFiniteScore, plural, score, streamName, words } from "./format.js";
 import { bars, crosshair, grid, laneName } from "./lanes.js";
 import { seconds, stamp } from "./time.js";
 import { tone } from "./widgets.js";
@@ -10,7 +10,6 @@ import { tone } from "./widgets.js";
 const HEIGHT = 132;
 const HEADROOM = 22; // for the verdicts' marks
 const STRIP = 20;
-const FINITE = 1e300; // an infinite score comes as the largest number
 
 export const pointAt = (stream, t) => stream.points.findLast((point) => point.from <= t) ?? stream.points[0];
 
@@ -30,7 +29,7 @@ export function frameAt(stream, series, t, reach) {
 function heightScale(scale, stream, series, tried) {
   const levels = stream.points.flatMap((point) => [point.threshold, point.clear_threshold]);
   const seen = series.score.filter((value, index) => series.t[index] >= scale.from && series.t[index] <= scale.until);
-  const values = [...seen, ...levels, tried].filter((value) => typeof value === "number" && Math.abs(value) < FINITE);
+  const values = [...seen, ...levels, tried].filter(isFiniteScore);
   const [low, high] = [Math.min(...values), Math.max(...values)];
   const span = high - low || 1;
   const y = (value) => +Math.min(HEIGHT, Math.max(0, HEIGHT - 8 - ((value - low) / span) * (HEIGHT - 8 - HEADROOM))).toFixed(1);

@@ -6,16 +6,16 @@ import { closeUpCard } from "./asset.js";
 import { Chart } from "./chart.js";
 import { chartLoader } from "./chart_data.js";
 import { h, patch } from "./dom.js";
-import { count, duration, plural, streamName } from "./format.js";
+import { capital, count, duration, plural, streamName } from "./format.js";
 import { rfc3339, seconds, stamp } from "./time.js";
-import { choice, empty, field, setOptions, show, time, whenTyped, whyReadOnly } from "./widgets.js";
+import { choice, empty, field, modelOptions, setOptions, show, time, whenTyped, whyReadOnly } from "./widgets.js";
 
 const VERDICTS = { r: "real", n: "nuisance", u: "unsure" };
 const ORDERS = [["newest", "Newest first"], ["sample", "Random sample"]];
 
 const nameOf = (row) => JSON.stringify([row.asset, row.model, row.class, row.t]);
 
-function named(text) {
+function alarmNamed(text) {
   try {
     const [asset, model, cls, t] = JSON.parse(text);
     return { asset, model, class: cls, stream_class: cls, kind: "alarm", t };
@@ -86,7 +86,7 @@ export function reviewView(root) {
   }
 
   const keyed = (selector, text, key, onclick) => h(selector, { onclick, "aria-keyshortcuts": key }, text, h("kbd", { "aria-hidden": "true" }, key.toUpperCase()));
-  const buttons = Object.entries(VERDICTS).map(([key, verdict]) => keyed(`button.judge.${verdict}`, verdict.replace(/^./, (c) => c.toUpperCase()), key, () => judge(verdict)));
+  const buttons = Object.entries(VERDICTS).map(([key, verdict]) => keyed(`button.judge.${verdict}`, capital(verdict), key, () => judge(verdict)));
   const undoButton = keyed("button", "Undo", "z", undo);
   const panel = h("div.panel", { hidden: true }, head, h("div.filters.decide", null, h("div.row", null, buttons, keyed("button", "Skip", "j", () => skip(1))), field("Note", remark), field("Your name", by)), chart.element);
   root.append(h("div.heading", null, h("h1", null, "Review"), orders),
@@ -114,12 +114,12 @@ export function reviewView(root) {
     const order = parameters.order ?? "newest";
     if (shown && parameters.alarm !== nameOf(shown)) shown = null;
     show(asset, parameters.asset ?? parameters.search);
-    setOptions(model, [["", "All models"], ...about.models.map((name) => [name, name])], parameters.model);
+    setOptions(model, modelOptions(about.models), parameters.model);
     patch(orders, choice("Order", ORDERS, order, (value) => filter({ order: value === "newest" ? null : value })));
     patch(notice, !about.writing && h("p.notice", null, whyReadOnly(about)));
     const page = await get("queue", { order, asset: parameters.asset, search: parameters.search, model: parameters.model });
     let story = null;
-    for (const row of [named(parameters.alarm), page.alarms[0]]) {
+    for (const row of [alarmNamed(parameters.alarm), page.alarms[0]]) {
       if (row && !story?.verdict) story = await get("close-up", closeUpOf(row));
     }
     const row = story?.verdict;

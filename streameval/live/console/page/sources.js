@@ -9,9 +9,9 @@ function card(source) {
   const counts = Object.entries(source).filter(([, value]) => Number.isInteger(value));
   return h("article.panel", { key: source.name },
     h("h3", null, source.name, source.type && h("span.quiet", null, ` ${source.type}`)),
-    quiet([...(source.topics ?? []), `POST /sources/${source.name}`].join(", ")),
+    quiet([...source.topics, `POST /sources/${source.name}`].join(", ")),
     h("dl", null, counts.map(([name, n]) => h("div", null, h("dt", null, words(name)), h("dd.figure", null, count(n))))),
-    source.notes?.map((text) => h("p.notice", null, text)),
+    source.notes.map((text) => h("p.notice", null, text)),
     source.last_refusal && h("p.notice.bad", null, "Last refusal, ", time(source.last_refusal_at), `: ${source.last_refusal}`),
     source.last_message ? [quiet("Last message, ", time(source.last_at)), h("pre", null, source.last_message)] : quiet("No message since the sidecar started."));
 }

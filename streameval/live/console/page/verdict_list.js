@@ -5,7 +5,7 @@ import { get, read } from "./api.js";
 import { h, patch } from "./dom.js";
 import { editable, seconds, typed, zone } from "./time.js";
 import { VERDICTS, verdictTable } from "./verdict_table.js";
-import { empty, field, setOptions, show, whenTyped } from "./widgets.js";
+import { empty, field, modelOptions, setOptions, show, whenTyped } from "./widgets.js";
 
 const PAGE = 50;
 const FIRST_PAGE = { before: null, skip: null };
@@ -57,7 +57,7 @@ export function verdictList(root) {
   return async (parameters, about) => {
     const chosen = filterOf(parameters);
     show(asset, chosen.asset ?? chosen.search);
-    setOptions(model, [["", "All models"], ...about.models.map((name) => [name, name])], chosen.model);
+    setOptions(model, modelOptions(about.models), chosen.model);
     setOptions(verdict, VERDICTS, chosen.verdict);
     for (const [input, text] of [[from, chosen.from], [until, chosen.until]]) {
       const t = seconds(Number.isNaN(+text) ? text : +text);

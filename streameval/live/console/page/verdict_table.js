@@ -2,18 +2,17 @@
 
 import { assetAddress, closeUpOf, link } from "./address.js";
 import { h } from "./dom.js";
-import { streamName, words } from "./format.js";
-import { badge, table, time } from "./widgets.js";
+import { capital, streamName, words } from "./format.js";
+import { badge, reviewBadge, table, time } from "./widgets.js";
 
-export const rowKey = (row) => JSON.stringify(closeUpOf(row));
 export const VERDICTS = [["", "All verdicts"], ...["missed", "detected", "false_alarm", "true_alarm", "pending", "excused", "excluded", "unwatched"]
-  .map((verdict) => [verdict, words(verdict).replace(/^./, (first) => first.toUpperCase())])];
+  .map((verdict) => [verdict, capital(words(verdict))])];
 
 export function verdictTable(rows, { withAsset = true } = {}) {
   const headings = ["Verdict", "Time", ...(withAsset ? ["Asset"] : []), "Model", "Why", "Label"];
   return table(headings, rows.map((row) => [
-    rowKey(row),
-    [badge(row.verdict), ["real", "nuisance", "unsure"].includes(row.review) && [" ", badge(row.review)]],
+    JSON.stringify(closeUpOf(row)),
+    [badge(row.verdict), " ", reviewBadge(row)],
     link({ view: "asset", ...closeUpOf(row) }, { title: "Close-up" }, time(row.t)),
     ...(withAsset ? [link(assetAddress(row.asset), { class: "name" }, row.asset)] : []),
     h("span.name", null, streamName(row.model, row.stream_class)),

@@ -3,9 +3,9 @@
 import { change, closeUpOf, link } from "./address.js";
 import { get } from "./api.js";
 import { h, patch } from "./dom.js";
-import { count, plural, words } from "./format.js";
+import { count, isFiniteScore, plural, words } from "./format.js";
 import { stamp, zone } from "./time.js";
-import { badge, empty, field, quiet, setOptions, show, table, time, whenTyped } from "./widgets.js";
+import { badge, empty, field, named, quiet, setOptions, show, table, time, whenTyped } from "./widgets.js";
 
 const COUNTS = { detected: "Faults detected", missed: "Faults missed", false_alarms: "False alarms" };
 
@@ -65,7 +65,7 @@ export function whatIfPanel() {
   }
 
   function setSlider(stream, series, value) {
-    const values = [...(series?.score ?? []), stream.points.at(-1).threshold, value].filter((x) => x !== null && Math.abs(x) < 1e300);
+    const values = [...(series?.score ?? []), stream.points.at(-1).threshold, value].filter(isFiniteScore);
     const room = (Math.max(...values) - Math.min(...values)) / 10; // so that it can move both ways
     const [low, high] = [Math.min(...values) - room, Math.max(...values) + room];
     const step = 10 ** Math.floor(Math.log10((high - low || 1) / 50));
@@ -91,7 +91,7 @@ export function whatIfPanel() {
       element.parentElement.hidden = !stream;
       if (!stream) return;
       const point = stream.points.at(-1);
-      setOptions(model, [...new Set(streams.map((each) => each.model))].map((name) => [name, name]), stream.model);
+      setOptions(model, named(streams.map((each) => each.model)), stream.model);
       show(threshold, parameters.threshold ?? String(point.threshold));
       show(frames, parameters.frames ?? String(point.frames));
       setSlider(stream, series.get(stream), +(parameters.threshold ?? point.threshold));

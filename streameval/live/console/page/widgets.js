@@ -4,9 +4,11 @@ import { h, patch } from "./dom.js";
 import { words } from "./format.js";
 import { stamp } from "./time.js";
 
+export const REVIEWS = ["real", "nuisance", "unsure"];
+
 // Each has a sign of its own, so that no meaning rests on colour.
 const TONES = {
-  good: ["✓", "running detected true_alarm real passing live"],
+  good: ["✓", "running detected true_alarm real passing"],
   bad: ["✕", "silent missed failing"],
   warn: ["▲", "alarm false_alarm nuisance"],
 };
@@ -17,6 +19,7 @@ export function tone(term) {
 }
 
 export const badge = (term, text = words(term)) => h(`span.badge.${tone(term).name}`, null, text);
+export const reviewBadge = ({ review }) => REVIEWS.includes(review) && badge(review);
 export const quiet = (...text) => h("p.quiet", null, ...text);
 export const empty = (...text) => h("p.empty", null, ...text);
 export const time = (t) => (t ? h("time", { datetime: t }, stamp(t)) : "never");
@@ -30,6 +33,10 @@ export function table(headings, rows, labelledFrom = headings.length) {
     h("thead", null, h("tr", null, headings.map((heading) => h("th", { scope: "col" }, heading)))),
     h("tbody", null, rows.map(([key, ...cells]) => h("tr", { key }, cells.map(cell)))));
 }
+
+/** Options that show their values, each once. */
+export const named = (values) => [...new Set(values)].map((value) => [value, value]);
+export const modelOptions = (models) => [["", "All models"], ...named(models)];
 
 /** Buttons of which one is pressed. Options are [value, text]. */
 export function choice(label, options, chosen, choose) {
