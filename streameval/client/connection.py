@@ -38,24 +38,26 @@ def load_keys(server_key: KeyFile | None, key: KeyFile | None) -> CurveKeys | No
         return None
     if server_key is None or key is None:
         raise StreamevalError("CURVE needs both the sidecar's public key and your own secret key")
-    public, secret = _read_key(key)
+    public, secret = read_key(key)
     if secret is None:
         raise StreamevalError(f"{key} holds no secret key; name the file that ends in .key_secret")
-    return CurveKeys(_read_key(server_key)[0], public, secret)
+    return CurveKeys(read_key(server_key)[0], public, secret)
 
 
-def _read_key(path: KeyFile) -> tuple[bytes, bytes | None]:
+def read_key(path: KeyFile) -> tuple[bytes, bytes | None]:
+    """The public key in a file, and the secret one if it has that too."""
     from zmq.auth import load_certificate
+    from zmq.utils import z85
 
     try:
-        public, secret = load_certificate(path)
+        keys = load_certificate(path)
+        if all(key is None or (len(key) == 40 and set(key) <= set(z85.Z85CHARS)) for key in keys):
+            return keys
     except OSError as error:
         raise StreamevalError(f"{path}: {error.strerror or 'no such key file'}") from None
     except (ValueError, IndexError):
-        public, secret = b"", None
-    if len(public) != 40 or (secret is not None and len(secret) != 40):
-        raise StreamevalError(f"{path} is not a key file; make one with `streameval keygen`")
-    return public, secret
+        pass
+    raise StreamevalError(f"{path} is not a key file; make one with `streameval keygen`")
 
 
 class Connection:

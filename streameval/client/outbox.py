@@ -49,7 +49,7 @@ class Outbox:
         self._held = 0  # records in `_messages`
         self._seq = self._in_flight = self._overflows_seen = 0
         self._flush_target = 0  # `flush` waits for this many records to be delivered
-        self._sent_lazily = False  # the last message that was sent
+        self._sent_lazily = False  # whether the last message that was sent had `lazy`
         self._patience, self._resend_at = RESEND_AFTER, math.inf
         self._logged_at, self._stuck_at = -math.inf, time.monotonic() + LOG_EVERY
         self._progress = threading.Condition()

@@ -336,13 +336,8 @@ class Producer:
 
     def _add(self, kind: str, **keys: Any) -> None:
         try:
-            for key, default in (
-                ("asset", self._asset),
-                ("model", self._model),
-                ("cls", self._cls),
-            ):
-                if key in keys and keys[key] is None:
-                    keys[key] = default
+            defaults = {"asset": self._asset, "model": self._model, "cls": self._cls}
+            keys = {key: defaults.get(key) if each is None else each for key, each in keys.items()}
             keys["class"] = keys.pop("cls", None)
             record = wire_record(kind, self._unit, keys)
             if self._has_room(_RESERVE):
@@ -367,7 +362,7 @@ class Producer:
 
 
 def _copy(kind: type[Producer], state: dict[str, Any]) -> Producer:
-    """A pool unpickles its arguments for every task, and each copy would keep a thread."""
+    """One copy a process: a pool unpickles for every task, and each copy would keep a thread."""
     with _starting:
         copy = _copies.get(state["_token"])
         if copy is None or copy._closed:

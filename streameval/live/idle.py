@@ -89,7 +89,7 @@ class IdleClocks:
             clock, max_gap = self._silent[asset]
             if silence >= max_gap:
                 t = wall if clock is None else clock + silence
-                if asset in self._offsets:  # the correction may itself be corrected
+                if asset in self._offsets:  # go by the wall clock, which may be corrected again
                     t = wall + self._offsets[asset]
                 clocks.append(Clock(asset, min(t, MAX_TIME), True, rev))
         if clocks:
@@ -98,7 +98,7 @@ class IdleClocks:
         return clocks
 
     def _rev(self) -> int:
-        """One for all assets, so that it still holds for an asset that is renamed."""
+        """The `rev` of idle clocks. All assets share it, so that it outlasts a renaming."""
         return max((rev for rev, _, _ in self._applier.memory.idle_clocks.values()), default=0)
 
     def _when_heard(self, status: AssetStatus, wall: int) -> int | None:

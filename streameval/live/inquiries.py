@@ -77,7 +77,7 @@ class GuardInquiry(Struct):
     confirm: bool = False
 
     def answer(self, engine: Engine) -> dict[str, Any]:
-        """For a sidecar without a labels file. One that has a file asks that."""
+        """For a sidecar without a labels file. With one, `LabelFile.answer` is asked."""
         return {"waiting": 0, "problem": None}
 
 

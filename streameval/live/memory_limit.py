@@ -21,7 +21,7 @@ class MemoryWatch:
         self._root, self._due = root, 0.0
 
     def check(self) -> None:
-        """Call it as often as you like."""
+        """It looks only every few seconds, however often it is called."""
         if (now := time.monotonic()) < self._due:
             return
         self._due = now + _EVERY
@@ -44,7 +44,7 @@ class MemoryWatch:
             log.warning("%s", self.note)
 
     def _limits(self) -> Iterator[int]:
-        """Of its cgroup and those above. In a container, only the top one may be visible."""
+        """The limits of its cgroup and those above. A container may show only the top one."""
         for line in (self._root / "proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
             if not controllers:

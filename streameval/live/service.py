@@ -93,27 +93,19 @@ class Service:
 
     def health(self) -> Health:
         health, mqtt, labels = self._sidecar.health(), self._mqtt, self._labels
-        notes = (
-            self._settings_problem,
-            self._change.note,
-            mqtt and mqtt.problem,
-            labels and labels.problem,
-        )
+        problems = [
+            *["compiling the kernels"] * (not self._kernels.is_done),
+            *["stopping"] * self._stopping,
+        ]
+        notes = [self._settings_problem, self._change.note, mqtt and mqtt.problem]
+        notes += [labels.problem, labels.note, labels.warning] if labels else []
+        is_file_ok = labels is not None and not labels.problem
         return structs.replace(
             health,
-            problems=(
-                *health.problems,
-                *([] if self._kernels.is_done else ["compiling the kernels"]),
-                *(["stopping"] if self._stopping else []),
-            ),
-            notes=(
-                *health.notes,
-                *filter(None, (*notes, labels and labels.note, labels and labels.warning)),
-            ),
+            problems=(*health.problems, *problems),
+            notes=(*health.notes, *filter(None, notes)),
             mqtt_connected=None if mqtt is None else mqtt.connected,
-            label_file_ok=None
-            if self._setup.labels is None
-            else bool(labels and not labels.problem),
+            label_file_ok=None if self._setup.labels is None else is_file_ok,
             settings_ok=self._settings_problem is None,
         )
 
@@ -190,7 +182,7 @@ class Service:
             raise event
 
     def _next_event(self) -> int | BaseException | None:
-        """A signal that another thread caught is handled only when this one wakes, so it does."""
+        """It wakes twice a second, since Python runs signal handlers only in the main thread."""
         while True:
             with contextlib.suppress(queue.Empty):
                 return self._signals.get(timeout=0.5)

@@ -55,7 +55,7 @@ class Sidecar:
         self._unanswered: list[tuple[Message, Receipt]] = []  # they wait for a sync
         self._to_keep: dict[str, bytes | None] = {}
         self._disk_problem: str | None = None
-        self._logged: set[str] = set()  # of the store's notes
+        self._logged: set[str] = set()  # the store's notes that are in the log
         self._fold_at = time.monotonic_ns() + _FOLD_EVERY
         self._use(applier)
 
@@ -124,6 +124,10 @@ class Sidecar:
                 tell(receipt)
         return receipts
 
+    def answer(self, inquiry: Inquiry) -> dict[str, Any]:
+        with self._turn():
+            return inquiry.answer(self.engine)
+
     def keep(self, key: str, value: bytes | None) -> None:
         """Set a key of `Memory.kept`, or with None delete it, as a part of the next entry.
 
@@ -150,7 +154,7 @@ class Sidecar:
                 message.reply(receipt)
 
     def sync(self) -> bool:
-        """True if all that was received is as safe as it will be."""
+        """Make all that was received durable. False if the disk fails."""
         return self.store is None or self.store.sync()
 
     def tick(self) -> None:
@@ -161,7 +165,7 @@ class Sidecar:
             self._idle.hear(self._clocks.review())
             if records := self._idle.tick(now, time.time_ns()):
                 self._journal_and_feed(Entry(time.time_ns(), list(records)))
-            self._take([], [])
+            self._take()
             if self.store is None and now >= self._fold_at:
                 self._fold_at = now + _FOLD_EVERY
                 self.engine.fold()
@@ -190,10 +194,11 @@ class Sidecar:
     def checkpoint(self) -> None:
         if self.store is not None:
             with self._turn():
-                self._take([], [])
+                self._take()
             self.store.checkpoint(self.applier, self._turn)
 
     def replace(self, applier: Applier) -> None:
+        """Go on with another engine, after a change of settings."""
         with self._turn():
             steps = self._clocks.steps
             self._use(applier)
@@ -231,11 +236,12 @@ class Sidecar:
         return not receipt.is_early
 
     def _take(
-        self, items: list[Item], sequences: list[tuple[str, str, int]]
+        self, items: Sequence[Item] = (), sequences: Sequence[tuple[str, str, int]] = ()
     ) -> list[tuple[int, Refusal]]:
+        """Make an entry of these and of what `keep` was given. Refusals come with their places."""
         if not (items or sequences or self._to_keep):
             return []
-        entry = Entry(time.time_ns(), items, sequences, kept=self._to_keep)
+        entry = Entry(time.time_ns(), list(items), list(sequences), kept=self._to_keep)
         self._to_keep = {}
         refusals = self._journal_and_feed(entry)
         for _, refusal in refusals:
@@ -259,10 +265,6 @@ class Sidecar:
             elif isinstance(item, Alarm | Clock) and position not in refused:
                 asset = item.asset if isinstance(item, Clock) else item.stream.asset
                 self._idle.hear({asset: when[0]})
-
-    def answer(self, question: Inquiry) -> dict[str, Any]:
-        with self._turn():
-            return question.answer(self.engine)
 
 
 def _count_records(item: Item) -> int:

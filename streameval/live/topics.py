@@ -43,7 +43,7 @@ class Topic:
 
 
 def widest(filters: Iterable[str]) -> list[str]:
-    """Without those that another covers, since a broker may send a message once for each."""
+    """The filters that no other covers. A broker may send a message once for each that matches."""
     given = list(dict.fromkeys(filters))
     return [one for one in given if not any(_covers(o, one) for o in given if o != one)]
 

@@ -28,8 +28,8 @@ from streameval.traces.message_mapper import MessageMapper
 from streameval.traces.message_rows import Arrivals, map_messages
 from streameval.traces.source_block import SourceBlock
 
-_NOTES = 20
-_TOPICS = 2**14  # whose names are remembered
+_NOTES = 20  # the most that a block logs and shows
+_TOPICS = 2**14  # the most topics whose matches a block remembers
 _COUNTS = ("messages", "accepted", "rejected", "skipped", "repeated")
 _MOST_VALUES = 1_500_000  # in all the lines of a body, as in one JSON message
 
@@ -37,7 +37,7 @@ log = logging.getLogger("streameval")
 
 
 class Keeper(Protocol):
-    """The sidecar."""
+    """What a block needs of its sidecar."""
 
     applier: Applier
 
@@ -56,7 +56,7 @@ class BlockHistory:
         self.bodies = RecentBodies(KeptKeys({}, lambda key, value: None, name, "bodies"))
 
     def recall(self) -> None:
-        """Under the lock. A sidecar that has started over has a new memory."""
+        """Load what the sidecar keeps for it, at first and if that was replaced. Hold the lock."""
         if (kept := self._keeper().applier.memory.kept) is not self._kept:
             self._kept, own = kept, partial(KeptKeys, kept, self._keeper().keep, self._name)
             self.bodies, self.pairing = RecentBodies(own("bodies")), LivePairing(own("transitions"))
@@ -109,7 +109,8 @@ class LiveBlock:
         digests = whole.hexdigest(), partly.hexdigest()
         mapping = partial(self._map_body, body, form, time.time_ns())
         is_known = any(digest in self.history.bodies for digest in digests)
-        return _Post(self, body, digests, mapping, None if is_known else mapping()).message()
+        post = _Post(self, body, digests, mapping, None if is_known else mapping())
+        return Message([body], post.read, tell=post.tell)
 
     def _map_body(self, body: bytes, form: Form, now: int) -> Mapped:
         if form == "csv":
@@ -122,6 +123,7 @@ class LiveBlock:
         return map_messages(self.mapper, arrivals)
 
     def add(self, mapped: Mapped, decoder: Decoder, payloads: Sequence[bytes]) -> None:
+        """Hand the records to the decoder, with the spans that its transitions change."""
         _add_records(mapped, f"[sources.{self.name}] ", decoder, payloads)
         if not mapped.transitions:
             return
@@ -204,10 +206,7 @@ class _Post:
         self._block, self._body, self._digests = block, body, digests
         self._mapping, self._mapped, self._is_repeat = mapping, mapped, False
 
-    def message(self) -> Message:
-        return Message([self._body], self._read, tell=self._tell)
-
-    def _read(self, decoder: Decoder, payloads: Sequence[bytes]) -> None:
+    def read(self, decoder: Decoder, payloads: Sequence[bytes]) -> None:
         history = self._block.history
         history.recall()
         if known := [digest for digest in self._digests if digest in history.bodies]:
@@ -219,7 +218,7 @@ class _Post:
             history.bodies.add(self._digests[bool(mapped.refused)])
         self._block.add(mapped, decoder, payloads)
 
-    def _tell(self, receipt: Receipt) -> None:
+    def tell(self, receipt: Receipt) -> None:
         assert self._mapped is not None
         receipt.is_repeat = self._is_repeat
         self._block.count(receipt, self._mapped, 1, None, self._body)

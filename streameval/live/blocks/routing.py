@@ -20,13 +20,13 @@ _UNMATCHED = 10
 
 
 class LiveBlocks:
-    """The mapper is imported only if there is a block."""
+    """All of a sidecar's blocks. The mapper is imported only if there is one."""
 
     def __init__(self, keeper: Callable[[], "Keeper"]) -> None:
         """`keeper` gives the sidecar, which need not be there before the first message."""
         self._keeper = keeper
-        self._unmatched: dict[str, None] = {}
-        self.use({})
+        self._blocks: dict[str, LiveBlock] = {}
+        self._unmatched: list[str] = []  # oldest first
 
     def read(self, sources: Mapping[str, Any]) -> dict[str, "LiveBlock"]:
         """Check the settings' tables. Blocks that are as they were stay the same objects."""
@@ -43,11 +43,11 @@ class LiveBlocks:
 
     def use(self, blocks: dict[str, "LiveBlock"]) -> None:
         self._blocks = blocks
-        self._unmatched = {
-            topic: None
-            for topic in list(self._unmatched)
+        self._unmatched = [
+            topic
+            for topic in self._unmatched
             if all(block.names_in(topic) is None for block in blocks.values())
-        }
+        ]
 
     def topics(self) -> list[Topic]:
         return [topic for block in self._blocks.values() for topic in block.topics]
@@ -56,6 +56,7 @@ class LiveBlocks:
         return self._blocks.keys()
 
     def message(self, name: str | None, body: bytes, form: Form) -> Message:
+        """A posted body. With no name, it is CSV that has our own column names."""
         if name is None:
             from streameval.live.blocks.live_block import own_table
 
@@ -65,10 +66,12 @@ class LiveBlocks:
         return block.posted(body, form)
 
     def status(self) -> list[dict[str, Any]]:
+        """Each source's last message, counts and last refusal."""
         return [block.status() for block in self._blocks.values()]
 
     def unmatched(self) -> list[str]:
-        return list(self._unmatched)
+        """The last few topics whose messages fitted no block, and were no records of ours."""
+        return self._unmatched
 
     def routed_inlet(self, inlet: Inlet) -> Inlet:
         # While the loop lets messages gather, their times of arrival would bunch.
@@ -107,6 +110,7 @@ class LiveBlocks:
         decoder: Decoder,
         payloads: Sequence[bytes],
     ) -> None:
+        """Read payloads as our own records, and note the topics of those that are refused."""
         before = len(decoder.refusals)
         read(decoder, payloads)
         for refusal in decoder.refusals[before:][-_UNMATCHED:]:
@@ -114,9 +118,8 @@ class LiveBlocks:
             pairs = zip(payloads, topics, strict=False)
             found = (topic for payload, topic in pairs if payload and refusal.message in payload)
             if topic := next(found, "")[:256]:
-                self._unmatched.pop(topic, None)
-                newest = [*self._unmatched, topic][-_UNMATCHED:]
-                self._unmatched = dict.fromkeys(newest)
+                others = [other for other in self._unmatched if other != topic]
+                self._unmatched = [*others, topic][-_UNMATCHED:]
 
 
 class _RoutedInlet:

@@ -31,7 +31,7 @@ def _row(label: Amendable) -> dict[str, Any]:
 
 
 def in_range(labels: Iterable[Record], asset: AssetView, shown: tuple[int, int]) -> dict[str, Any]:
-    """The latest of those that overlap the range, each with the `span` to draw."""
+    """The latest labels that overlap the range, each with the `span` to draw."""
     found = []
     for label in labels:
         if (

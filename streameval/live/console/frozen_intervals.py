@@ -13,7 +13,7 @@ from streameval.times import NEVER
 
 
 class FrozenIntervals:
-    """Reading them goes through all of history, so those of the last asset are kept."""
+    """Reading them is a pass over all of history, so those of the last asset asked for are kept."""
 
     def __init__(self, history: History) -> None:
         self._history = history

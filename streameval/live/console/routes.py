@@ -1,6 +1,6 @@
 """The console's routes. Each copies what it needs under the lock, and works on that outside it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from functools import partial
 from importlib import resources
@@ -16,11 +16,12 @@ from streameval.live.console.close_up import close_up
 from streameval.live.console.frozen_intervals import FrozenIntervals
 from streameval.live.console.kept_frames import MAX_FRAMES, KeptFrames
 from streameval.live.console.what_if import what_if
+from streameval.live.inquiries import AssetsInquiry
 from streameval.live.monitor import Monitored
 from streameval.live.monitoring.status import Recording
 from streameval.live.monitoring.verdicts import KINDS
 from streameval.live.web import parameters
-from streameval.live.web.exchange import HttpError, Query, Request, Response, json_response
+from streameval.live.web.exchange import HttpError, Query, Response
 from streameval.live.web.turns import Turns
 from streameval.names import skeleton
 from streameval.records import Clock
@@ -36,21 +37,18 @@ _GONE = (
 )
 _RANGE = ("from", "until")
 
-Route = Callable[[Request], Response]
+# What answers a query, with a Response or content for JSON; and the parameters that it knows.
+Route = tuple[Callable[[Query], object], Collection[str]]
 
 
-def page_routes() -> dict[str, Route]:
-    """The page's files, which hold no data."""
-    routes: dict[str, Route] = {}
+def page_files() -> dict[str, Response]:
+    """By path. They hold no data."""
+    files = {}
     for file in resources.files(__package__).joinpath("page").iterdir():
         if kind := _TYPES.get(file.name.rpartition(".")[2]):
             path = "/" if kind == "text/html" else f"/page/{file.name}"
-            routes[path] = partial(_file, file.read_bytes, f"{kind}; charset=utf-8")
-    return routes
-
-
-def _file(read: Callable[[], bytes], content_type: str, _: Request) -> Response:
-    return Response(read(), content_type)
+            files[path] = Response(file.read_bytes(), f"{kind}; charset=utf-8")
+    return files
 
 
 class ConsoleRoutes:
@@ -64,10 +62,10 @@ class ConsoleRoutes:
         """`sidecar` waits for a turn with the engine."""
         self._sidecar, self._archive, self._recording = sidecar, archive, recording
         self._frozen = history and FrozenIntervals(history)
-        self._unpacking = Turns()  # of frames: a queue of their own, which no scrape stands in
+        self._unpacking = Turns()  # a queue apart for reading frames, so that no scrape waits
 
     def routes(self) -> dict[str, Route]:
-        table: dict[str, tuple[Callable[[Query], object], tuple[str, ...]]] = {
+        return {
             "/frames": (self._frames, ("asset", "model", "class", "points", *_RANGE)),
             "/timeline": (self._timeline, ("asset", "model", "first", "window", *_RANGE)),
             "/close-up": (self._close_up, ("asset", "model", "class", "stream", "kind", "at")),
@@ -76,7 +74,6 @@ class ConsoleRoutes:
             "/label": (self._label, ("asset", "type", "id", "class", "t")),
             "/assets": (self._assets, ("model",)),
         }
-        return {path: partial(_as_json, *entry) for path, entry in table.items()}
 
     def _frames(self, query: Query) -> object:
         start, end = parameters.time_range(query)
@@ -158,19 +155,9 @@ class ConsoleRoutes:
             return editable_labels.standing(sidecar.engine, query)
 
     def _assets(self, query: Query) -> object:
-        """Those on which a model has a stream."""
-        model = parameters.required(query, "model")
+        inquiry = AssetsInquiry(parameters.required(query, "model"))
         with self._sidecar() as sidecar:
-            statuses = filter(None, map(sidecar.engine.asset_status, sidecar.engine.assets()))
-            return {
-                "assets": [a.name for a in statuses if any(s.model == model for s in a.streams)]
-            }
-
-
-def _as_json(
-    route: Callable[[Query], object], known: tuple[str, ...], request: Request
-) -> Response:
-    return json_response(route(request.query(known)))
+            return inquiry.answer(sidecar.engine)
 
 
 def _asset(engine: Engine, name: str) -> AssetView:
@@ -197,8 +184,6 @@ def _kept_frames(engine: Engine, archive: Archive | None, query: Query) -> list[
 
 
 def _unknown(what: str, name: str, known: list[str]) -> HttpError:
-    near = [other for other in known if skeleton(other) == skeleton(name)] or sorted(set(known))[
-        :10
-    ]
-    hint = f"; {suggest(name[:40], near)}" if near and len(near) < 10 else ""
+    near = {other for other in known if skeleton(other) == skeleton(name)} or set(known)
+    hint = f"; {suggest(name[:40], near)}" if 0 < len(near) < 10 else ""
     return HttpError(404, f"there is no {what} {shown(name)}{hint}")

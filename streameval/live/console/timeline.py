@@ -15,6 +15,7 @@ MAX_STREAMS = 12
 MAX_REGIMES = 500
 MAX_POINTS = 200
 SLOTS = 2000  # spans closer than this share of the range are drawn as one
+_POINT_KEYS = ("threshold", "clear_threshold", "frames")
 
 
 def latest_range(asset: AssetView, length: int | None, start: int, end: int) -> tuple[int, int]:
@@ -111,6 +112,3 @@ def _stream(
         "gaps": drawn_spans(subtract(known, stream.covered), *shown),
         **_faults([fault for fault in faults if stream.cls in (ANY, fault.cls)], shown),
     }
-
-
-_POINT_KEYS = ("threshold", "clear_threshold", "frames")

@@ -26,6 +26,8 @@ _JOIN_FRAMES = 2**14
 
 
 class Viewed:
+    """A replay, as the `Monitored` of a web app."""
+
     def __init__(self, replay: Replay, archive: Archive) -> None:
         self.lock = threading.Lock()
         self.engine, self.archive = replay.engine, archive

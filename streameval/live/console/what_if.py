@@ -46,18 +46,17 @@ def what_if(
             count, times = count + len(frames.t), [*times, *frames.t[[0, -1]].tolist()]
     lines = [f"[shadows.{toml_key(name)}]", f"model = {toml_text(model)}"]
     lines += [f"{key} = {value!r}" for key, value in keys.items()]
-    between = (start, end)
+    between, only = (start, end), RowFilter(kind="fault")
     tallies = by_model(engine.evaluate(between=between).tallies) if count else {}
     counts = {}
     for side, who in (("now", model), ("tried", name)):
         tally = total(tallies.get(who, {}).values())
         counts[side] = {key: getattr(tally, key) for key in ("detected", "missed", "false_alarms")}
-    only = RowFilter(kind="fault")
-    now, tried = (engine.ledger(model=who, between=between, only=only) for who in (model, name))
-    changed = (
-        [(a, b) for a, b in zip(now, tried, strict=True) if a.verdict != b.verdict] if count else []
-    )
-    views = engine.asset(asset).streams if count else []
+    changed, views = [], []
+    if count:
+        now, tried = (engine.ledger(model=who, between=between, only=only) for who in (model, name))
+        changed = [(a, b) for a, b in zip(now, tried, strict=True) if a.verdict != b.verdict]
+        views = engine.asset(asset).streams
     return counts | {
         "frames": count,
         "from": min(times, default=0) / SECOND,
@@ -73,6 +72,7 @@ def what_if(
 def _with_shadow(
     settings: Settings, model: str, given: Mapping[str, float]
 ) -> tuple[str, dict[str, float], Settings]:
+    """The shadow's name and keys, and settings in which it is the only shadow."""
     name = f"{model[:240]}-what-if"
     while name in settings.shadows or name in settings.models:
         name += "+"

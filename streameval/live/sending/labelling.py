@@ -34,7 +34,7 @@ T = TypeVar("T")
 
 
 class Recipients(ABC):
-    """One that fails is noted in `failed`, and then left out."""
+    """Those who get labels. One that fails is noted in `failed`, and then left out."""
 
     _WHY_UNKNOWN = (
         "If it was stored past the `horizon`, only the journal has it: replace it with `label add` "
@@ -191,6 +191,7 @@ class SidecarRecipients(Recipients):
             )
 
     def _counts(self, link: Connection, record: Event) -> bool:
+        """Whether a record that the sidecar has stored is in its live figures."""
         keys = {"type": "exclude", "asset": asset_of(record), "id": "?"}
         if isinstance(record, Amendable) and record.id is not None:
             keys |= {"type": type_of(record).name, "id": record.id}

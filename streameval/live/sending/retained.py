@@ -61,7 +61,7 @@ def _level(text: str) -> str:
 
 
 class BrokerRecipients(Recipients):
-    """Whoever subscribes, now or later."""
+    """A broker, and through it every sidecar that subscribes, now or later."""
 
     _WHY_UNKNOWN = (
         "A broker has only the labels that were sent through it, and shows only those that its ACL "
@@ -137,6 +137,7 @@ def is_outdated(label: Event, before: Retained | None) -> bool:
 
 
 def _successor(before: Retained | None, label: Event, origin: dict[str, Any]) -> Retained:
+    """What to retain for a label, in place of `before`."""
     if before and is_outdated(label, before):
         return before
     if isinstance(label, Amendable):

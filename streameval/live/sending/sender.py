@@ -90,7 +90,7 @@ class _Plain:
     acknowledged = False
 
     def __init__(self, connection: Connection, timeout: float) -> None:
-        self._connection, self._timeout, self._closed = connection, timeout, False
+        self._connection, self._timeout = connection, timeout
 
     def send(self, records: list[dict[str, Any]]) -> None:
         for payload, _ in pack(records, _never_refused):
@@ -108,7 +108,7 @@ class _Plain:
 
     def finish(self) -> tuple[int, str | None]:
         self.wait(0)
-        self._closed, started = True, time.monotonic()
+        started = time.monotonic()
         self._connection.close(self._timeout)
         # ZeroMQ does not say whether it gave up on its queue; only the time that it took does.
         if time.monotonic() - started > 0.95 * self._timeout:
@@ -116,8 +116,7 @@ class _Plain:
         return 0, None
 
     def close(self) -> None:
-        if not self._closed:
-            self._connection.close()
+        self._connection.close()
 
     def _lost(self, why: str) -> StreamevalError:
         return StreamevalError(

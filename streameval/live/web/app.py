@@ -9,7 +9,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from streameval import __version__
 from streameval.core.engine import ALL_TIME
 from streameval.errors import StreamevalError, shown, suggest
-from streameval.live.console.routes import ConsoleRoutes, Route, page_routes
+from streameval.live.console.routes import ConsoleRoutes, Route, page_files
 from streameval.live.monitor import Monitored
 from streameval.live.monitoring import metrics, status, verdicts
 from streameval.live.monitoring.counters import Counters
@@ -19,6 +19,7 @@ from streameval.live.monitoring.scrape import take_scrape
 from streameval.live.web.exchange import (
     POLICY,
     HttpError,
+    Query,
     Request,
     Response,
     error_response,
@@ -33,6 +34,7 @@ from streameval.state.history import History
 
 log = logging.getLogger(__name__)
 
+_PROBES = ("/healthz", "/readyz")  # they need no token
 # A page in a frame could be tricked into writing with the token that it holds.
 _UNFRAMED = {
     "Content-Security-Policy": f"{POLICY}; frame-ancestors 'none'",
@@ -57,16 +59,13 @@ class WebApp:
         self._monitored, self._tokens, self._writer = monitored, tokens or Tokens(), writer
         self._recording, self._between = recording, recording.between if recording else ALL_TIME
         self._counters, self._exposition = counters or Counters(), Exposition()
-        self._turns, self._page = turns or Turns(), page_routes()
+        self._turns, self._page = turns or Turns(), page_files()
         self._routes: dict[str, Route] = {
-            "/healthz": lambda _: Response(b"ok\n"),
-            "/readyz": self._ready,
-            "/metrics": self._metrics,
-            "/summary": self._summary,
-            "/status": self._status,
-            "/verdicts": self._verdicts,
-            "/sources": self._sources,
-            "/about": self._about,
+            "/summary": (self._summary, ("window",)),
+            "/status": (self._status, ("window", "search")),
+            "/verdicts": (self._verdicts, verdicts.PARAMETERS),
+            "/sources": (self._sources, ()),
+            "/about": (self._about, ()),
             **ConsoleRoutes(self._sidecar, archive, history, recording).routes(),
         }
 
@@ -97,14 +96,19 @@ class WebApp:
                 hint = "this route only reads; POST to /records or /sources/NAME"
             raise HttpError(405, hint, {"Allow": "GET, HEAD"})
         if path in self._page:
-            return self._page[path](request)
-        if path not in self._routes:
-            hint = suggest(path[:40], ["/", *self._routes])
+            return self._page[path]
+        if path in _PROBES:
+            return self._ready() if path == "/readyz" else Response(b"ok\n")
+        if path != "/metrics" and path not in self._routes:
+            hint = suggest(path[:40], ["/", "/metrics", *_PROBES, *self._routes])
             raise HttpError(404, f"there is no {shown(path)}; {hint}")
-        is_probe = path in ("/healthz", "/readyz")
-        if not is_probe and not self._tokens.may_read(request.header("Authorization")):
+        if not self._tokens.may_read(request.header("Authorization")):
             raise _unauthorized("reading needs a token of --read-token-file")
-        return self._routes[path](request)
+        if path == "/metrics":
+            return self._metrics(request.header("Accept"))
+        route, known = self._routes[path]
+        content = route(request.query(known))
+        return content if isinstance(content, Response) else json_response(content)
 
     def _write(self, request: Request) -> Response:
         if request.method != "POST":
@@ -123,59 +127,53 @@ class WebApp:
         with self._turns.take(is_quick=is_quick), self._monitored.lock:
             yield self._monitored
 
-    def _ready(self, _: Request) -> Response:
+    def _ready(self) -> Response:
         with self._sidecar(is_quick=True) as sidecar:
             problems = sidecar.health().problems
         text = "".join(f"{line}\n" for line in problems or ("ready",))
         return Response(text.encode(errors="replace"), status=503 if problems else 200)
 
-    def _metrics(self, request: Request) -> Response:
+    def _metrics(self, accept: str) -> Response:
         with self._turns.scraping():
             with self._sidecar() as sidecar:
                 scrape = take_scrape(sidecar.engine, sidecar.health())
             series = metrics.all_series(scrape, time.time_ns(), self._counters)
             self._counters.save()
-            return Response(*self._exposition.of(series, request.header("Accept")))
+            return Response(*self._exposition.of(series, accept))
 
-    def _summary(self, request: Request) -> Response:
+    def _summary(self, query: Query) -> object:
         default = self._recording.window if self._recording else "all"
-        window = parse_window(request.query(["window"]).get("window", default))
+        window = parse_window(query.get("window", default))
         with self._sidecar() as sidecar:
             evaluation = sidecar.engine.evaluate(window, between=self._between)
             notes = sidecar.health().notes
         summary = evaluation.summary()
         summary["warnings"] += notes
         summary["warning_codes"] += [NOTE_CODE] * len(notes)
-        return json_response(summary)
+        return summary
 
-    def _status(self, request: Request) -> Response:
-        query = request.query(["window", "search"])
+    def _status(self, query: Query) -> object:
         window, search = query.get("window"), query.get("search", "")
         with self._sidecar() as sidecar:
-            content = status.status(
-                sidecar.engine, sidecar.health(), window, search, self._recording
-            )
-        return json_response(content)
+            return status.status(sidecar.engine, sidecar.health(), window, search, self._recording)
 
-    def _verdicts(self, request: Request) -> Response:
-        query = request.query(verdicts.PARAMETERS)
+    def _verdicts(self, query: Query) -> Response:
         with self._sidecar() as sidecar:
             page = verdicts.verdict_page(sidecar.engine, query, self._between)
         return page.response()
 
-    def _sources(self, request: Request) -> Response:
-        request.query(())
-        blocks = self._writer and self._writer.blocks
+    def _sources(self, _: Query) -> object:
+        if self._writer is None:
+            return {"sources": [], "unmatched": []}
+        blocks = self._writer.blocks
         with self._sidecar():
-            found = (blocks.status(), blocks.unmatched()) if blocks else ([], [])
-        return json_response({"sources": found[0], "unmatched": found[1]})
+            return {"sources": blocks.status(), "unmatched": blocks.unmatched()}
 
-    def _about(self, request: Request) -> Response:
+    def _about(self, _: Query) -> object:
         """What every view of the console needs to know."""
-        request.query(())
         blocks = self._writer and self._writer.blocks
         with self._sidecar() as sidecar:
-            content = {
+            return {
                 "version": __version__,
                 "live": self._recording is None,
                 "writing": self._tokens.allows_writing,
@@ -183,7 +181,6 @@ class WebApp:
                 "models": sorted(sidecar.engine.roster()),
                 "problems": sidecar.health().problems,
             }
-        return json_response(content)
 
 
 def _unauthorized(need: str) -> HttpError:

@@ -55,8 +55,8 @@ class BodyType:
     def plain(self, body: bytes) -> bytes:
         """Unzipped, and JSON in UTF-8.
 
-        CSV goes to the reader of files: as it came or, if its encoding was named, with the byte
-        order mark of UTF-8, which outranks a block's `encoding`.
+        CSV stays as it came, for the reader of files. If its encoding was named, it becomes UTF-8
+        with a byte order mark, which outranks a block's `encoding`.
         """
         if self.is_zipped:
             try:

@@ -49,7 +49,7 @@ class Tokens:
         self.allows_writing, self.guards_reading = write is not None, read is not None
         self._files = write, read
         for path in filter(None, self._files):
-            first_token(path)
+            first_token(path)  # an empty file is refused at the start, though not later
         self.reload()
 
     def reload(self) -> None:

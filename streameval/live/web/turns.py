@@ -9,7 +9,8 @@ from streameval.live.web.exchange import HttpError
 
 MAX_WAITING = 32
 PATIENCE = 10.0  # seconds that a request waits behind others
-_REST, _LONGEST_REST, _LOOK_EVERY = 6, 3.0, 0.02  # times the last turn; seconds; seconds
+_REST = 6  # while records queue up, requests rest this many times as long as the last one took
+_LONGEST_REST, _LOOK_EVERY = 3.0, 0.02  # seconds
 
 
 class Turns:
@@ -21,7 +22,7 @@ class Turns:
         self._working = threading.Semaphore()
         self._is_behind, self._rest_until = is_behind, 0.0
         self._scrapes: set[object] = set()  # those being answered
-        self._work_until = 0.0
+        self._work_until = 0.0  # `give_way` does not pause before then
 
     @contextlib.contextmanager
     def scraping(self) -> Iterator[None]:
@@ -32,7 +33,10 @@ class Turns:
             self._scrapes.remove(scrape)
 
     def give_way(self) -> None:
-        """Work that can wait calls this without the lock. It keeps at least half of the time."""
+        """Pause background work while scrapes are answered, but for at most half of the time.
+
+        Call it without the lock.
+        """
         if not self._scrapes or (start := time.monotonic()) < self._work_until:
             return
         while self._scrapes and time.monotonic() < start + _LONGEST_REST:
@@ -41,6 +45,7 @@ class Turns:
 
     @contextlib.contextmanager
     def take(self, *, is_quick: bool = False) -> Iterator[None]:
+        """A request's turn. One that `is_quick` does not rest first."""
         with place_in(self._waiting, 0):
             until = 0.0 if is_quick else self._rest_until
             while time.monotonic() < until and self._is_behind():

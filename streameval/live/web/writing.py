@@ -2,13 +2,13 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from concurrent.futures import Future
-from typing import Any, Protocol
 
 from msgspec import structs
 
 from streameval.errors import StreamevalError, shown, suggest
+from streameval.live.blocks.routing import LiveBlocks
 from streameval.live.door import Message, Receipt
 from streameval.live.web.bodies import MAX_BODY, BodyType, Form, split_body, too_large
 from streameval.live.web.exchange import HttpError, Request, Response, json_response
@@ -20,31 +20,16 @@ PATIENCE = 30.0  # seconds
 MAX_REASONS = 5
 
 
-class Blocks(Protocol):
-    """The `[sources]` blocks, which map other people's messages to records."""
-
-    def names(self) -> Collection[str]: ...
-
-    def message(self, name: str | None, body: bytes, form: Form) -> Message:
-        """With no name, the body is CSV that has our own column names."""
-
-    def status(self) -> list[dict[str, Any]]:
-        """Each source's last message, counts and last refusal."""
-
-    def unmatched(self) -> list[str]:
-        """The last few topics whose messages fitted no block, and were no records of ours."""
-
-
 class Writer:
-    def __init__(self, put: Callable[[Message], None], blocks: Blocks | None = None) -> None:
+    def __init__(self, put: Callable[[Message], None], blocks: LiveBlocks) -> None:
         self._put, self.blocks = put, blocks
         self._writers = threading.Semaphore(MAX_WRITERS)
         self._large = threading.Semaphore()
 
     def post(self, request: Request, source: str | None) -> Response:
-        """The request's token has been checked."""
+        """To a block or, with no `source`, as our own records. The token has been checked."""
         request.query(())
-        names = self.blocks.names() if self.blocks else ()
+        names = self.blocks.names()
         if source is not None and source not in names:
             hint = suggest(source[:40], names) if names else "the settings have no [sources] block"
             raise HttpError(404, f"there is no source {shown(source)}; {hint}")
@@ -66,8 +51,6 @@ class Writer:
     def _message(self, source: str | None, body: bytes, form: Form) -> Message:
         if source is None and form != "csv":
             return Message(split_body(body, form))
-        if self.blocks is None:
-            raise HttpError(415, "send CSV to /sources/NAME, whose block names its columns")
         return self.blocks.message(source, body, form)
 
     def _store(self, message: Message) -> Receipt:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import zmq
 
+from streameval.client.connection import read_key
 from streameval.errors import StreamevalError
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def write_keys(name: Path) -> tuple[Path, Path]:
 class Curve:
     def __init__(self, key: Path, clients: Path) -> None:
         _require_curve()
-        self._public, secret = _read_key(key)
+        self._public, secret = read_key(key)
         if secret is None:
             raise StreamevalError(f"--curve-key {key} is a public key; give the .key_secret file")
         if zmq.curve_public(secret) != self._public:
@@ -54,7 +55,7 @@ class Curve:
         """A connection that was admitted before stays open."""
         if not self._clients.is_dir():
             raise StreamevalError(f"--curve-clients {self._clients} is not a folder")
-        self._allowed = {_read_key(path)[0] for path in self._clients.glob("*.key")}
+        self._allowed = {read_key(path)[0] for path in self._clients.glob("*.key")}
         if not self._allowed:
             log.warning("--curve-clients %s has no .key file: nobody can connect", self._clients)
 
@@ -80,21 +81,6 @@ class Curve:
             self._turned_away.add(key)
             log.warning("refused the key %s: it is not in %s", key.decode(), self._clients)
         return key in self._allowed
-
-
-def _read_key(path: Path) -> tuple[bytes, bytes | None]:
-    from zmq.auth import load_certificate
-    from zmq.utils import z85
-
-    try:
-        keys = load_certificate(path)
-        if all(key is None or (len(key) == 40 and set(key) <= set(z85.Z85CHARS)) for key in keys):
-            return keys
-    except OSError as error:
-        raise StreamevalError(f"{path}: {error.strerror or 'no such file'}") from None
-    except (ValueError, IndexError):
-        pass
-    raise StreamevalError(f"{path} is not a key file; make one with `streameval keygen`")
 
 
 def _require_curve() -> None:
