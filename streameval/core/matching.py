@@ -10,7 +10,7 @@ The kernels share their steps, and numba's cache misses changes in other files, 
 
 import numpy as np
 
-from streameval.core.jit import kernel, step
+from streameval.core.jit import kernel, step, tight
 from streameval.records import Ints
 from streameval.times import DAY, FOREVER, NEVER, NO_TIME
 
@@ -77,6 +77,7 @@ GIVEN, WITHDRAWN = range(2)
 KINDS = ("detected", "missed", "false_alarm", "alarm")
 
 
+@tight
 @step
 def _after(table: Ints, column: int, t: int) -> int:
     """The first row whose `column` is greater than `t`."""
@@ -116,11 +117,15 @@ def judge(
     view: Ints,
     ranges: Ints,
     sums: Ints,
-    judged: Ints,
+    columns: Ints,
+    first: int,
     changes: Ints,
 ) -> None:
-    """Writes a row of `judged` for each fault, and adds to a row of `sums` for each range."""
-    faults, cutoff = truth[0], view[CUTOFF]
+    """Adds to a row of `sums` for each range, and writes a judged row for each fault.
+
+    The judged rows are stored as `columns`, since that is how they are read. It begins at `first`.
+    """
+    faults, cutoff, judged = truth[0], view[CUTOFF], columns[:, first:].T
     for i in range(len(faults)):
         if not evidence[i, KNOWN]:
             _find_evidence(intervals, faults[i], evidence[i], state[FROZEN_BEFORE])
@@ -291,6 +296,7 @@ def _sum_blocks(
         b += 1
 
 
+@tight
 @step
 def _inside(table: Ints, i: int, t: int, until: int) -> tuple[int, bool, int]:
     """Moves row `i` on to `t`. Returns it, whether `t` is inside, and until when that holds."""
@@ -349,6 +355,7 @@ def _sweep(
                 sums[FAULTY_ON if alarm_on else FAULTY_OFF] += length
 
 
+@tight
 @step
 def _flags_during(steps: Ints, start: int, end: int) -> int:
     flags, s = 0, _after(steps, _TIME, start) - 1
@@ -378,6 +385,7 @@ def _draw(salt: int, start: int) -> int:
     return mixed
 
 
+@tight
 @step
 def _count_alarm(flags: int, start: int, state: Ints, sums: Ints) -> None:
     kind = _alarm_kind(flags)
@@ -386,6 +394,7 @@ def _count_alarm(flags: int, start: int, state: Ints, sums: Ints) -> None:
         sums[DRAWN + kind - REAL] += 1
 
 
+@tight
 @step
 def _pardoned_until(pardons: Ints, alarm_start: int) -> int:
     until, i = NEVER, _after(pardons, _START, alarm_start) - 1
@@ -396,6 +405,7 @@ def _pardoned_until(pardons: Ints, alarm_start: int) -> int:
     return until
 
 
+@tight
 @step
 def _unexcused_before(steps: Ints, t: int) -> int:
     """From the beginning of time: only differences mean anything."""
@@ -467,12 +477,20 @@ def add_watched(spans: Ints, intervals: Intervals, pardons: Ints, since: int, st
 
 @kernel
 def name_class(
-    alarms: Ints, faults: Ints, naming: Ints, state: Ints, own: Ints, judged: Ints, diagnosed: Ints
+    alarms: Ints,
+    faults: Ints,
+    naming: Ints,
+    state: Ints,
+    own: Ints,
+    columns: Ints,
+    first: int,
+    diagnosed: Ints,
 ) -> None:
     """Adds one stream to a model's diagnosis of the asset's `faults`. It is judged on rows `own`.
 
     Streams come in the order of their names. One of class `any` has no `naming`.
     """
+    judged = columns[:, first:].T
     for i in range(len(own)):
         row = diagnosed[own[i]]
         if judged[i, VERDICT] <= SILENT and (row[VERDICT] > SILENT or judged[i, AGE] > row[AGE]):

@@ -5,7 +5,7 @@ import numpy as np
 from streameval.core import matching as m
 from streameval.core.assets.context import Context
 from streameval.core.assets.exclusions import review_layers, time_in_regimes, time_of
-from streameval.core.assets.faults import MergedFault, MergedFaults
+from streameval.core.assets.faults import MergedFaults
 from streameval.core.assets.joined_alarms import JoinedAlarms
 from streameval.core.assets.revisions import Labels, start_of
 from streameval.core.assets.roster import Roster
@@ -15,6 +15,7 @@ from streameval.core.assets.targets import Difference, Layers, Role, Targets
 from streameval.core.assets.union_stream import UnionStream
 from streameval.core.frames.confirmation import START
 from streameval.core.frames.track import NO_ALARMS, Track
+from streameval.core.results.views import FaultView
 from streameval.core.spans import NO_SPANS, contains, rows_of, union
 from streameval.records import ANY, Ints, StreamKey
 from streameval.times import FOREVER, NEVER, clamp
@@ -216,7 +217,7 @@ class Asset:
                     outdated |= min(starts, default=FOREVER) < stream.frozen_before
         return outdated
 
-    def faults_of(self, stream: Stream) -> list[MergedFault]:
+    def faults_of(self, stream: Stream) -> list[FaultView]:
         """In the order of the stream's rows."""
         return self.faults.at(stream.targets.rows.tolist())
 

@@ -1,28 +1,20 @@
 """Fault records become merged faults, with windows and zones (rule 3)."""
 
 from collections.abc import Iterable, Iterator
-from operator import itemgetter
 
 import msgspec
-from msgspec import Struct
+import numpy as np
 
 from streameval.core import matching as m
 from streameval.core.assets.context import Context
-from streameval.core.assets.revisions import end_of, start_of
-from streameval.core.spans import rows_of
-from streameval.records import Fault
+from streameval.core.jit import kernel
+from streameval.core.results.views import FaultView
+from streameval.records import Fault, Ints
 from streameval.setting_keys import Match
-from streameval.times import FOREVER, NEVER, SECOND, clamp
+from streameval.times import FOREVER, NEVER, SECOND
 
-
-class MergedFault(Struct, frozen=True, gc=False):
-    window_start: int
-    zone_end: int
-    window_end: int
-    onset: int
-    end: int
-    cls: str
-    id: str | None
+NO_FAULTS: Ints = np.empty((0, m.FAULT_WIDTH), np.int64)
+_OPEN, _ONSET_ALONE = FOREVER, NEVER  # in the place of a record's end
 
 
 class MergedFaults:
@@ -34,81 +26,95 @@ class MergedFaults:
         self.ran_out: list[int] = []  # when open ones reach `max_open`
         self.reach = NEVER  # the end of the last zone; of an open fault, only its onset counts
         by_class: dict[str, list[Fault]] = {}
-        for record in records:
+        for record in sorted(records, key=lambda record: (record.t, record.id or "")):
             by_class.setdefault(record.cls, []).append(record)
         self.classes, self._class_names = tuple(sorted(by_class)), context.classes.names
-        rows: list[tuple[int, ...]] = []
-        ids: list[str | None] = []
+        tables, ids = [NO_FAULTS], list[str | None]()
         for cls in self.classes:
-            match, number = context.settings.match(cls), context.classes.number(cls)
-            members = sorted(by_class[cls], key=lambda member: (member.t, member.id or ""))
-            groups = list(_cascades(members, match.merge_gap))
-            next_onsets = [start_of(group[0]) for group in groups[1:]] + [FOREVER]
-            for group, next_onset in zip(groups, next_onsets, strict=True):
-                row, name = self._merged(group, next_onset, match, number)
-                rows.append(row)
-                ids.append(name)
-        self.rows = rows_of(rows, m.FAULT_WIDTH)  # as the matching kernel takes them
+            rows, named = self._merged(by_class[cls], context.settings.match(cls))
+            rows[:, m.CLASS] = context.classes.number(cls)
+            tables.append(rows)
+            ids += named
+        self.rows = np.concatenate(tables)  # as the matching kernel takes them
         if len(self.classes) > 1:
             order = self.rows[:, m.ONSET].argsort(kind="stable")
-            self.rows, ids = self.rows[order], list(itemgetter(*order.tolist())(ids))
+            self.rows, ids = self.rows[order], [ids[row] for row in order.tolist()]
         self._ids = msgspec.msgpack.encode(ids)
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __iter__(self) -> Iterator[MergedFault]:
+    def __iter__(self) -> Iterator[FaultView]:
         return iter(self.at(range(len(self))))
 
-    def at(self, rows: Iterable[int]) -> list[MergedFault]:
+    def at(self, rows: Iterable[int]) -> list[FaultView]:
         ids, names, chosen = msgspec.msgpack.decode(self._ids), self._class_names, list(rows)
-        cells = self.rows[chosen, : m.CLASS + 1].tolist()
+        cells = self.rows[chosen, : m.IS_EXCLUDED + 1].tolist()
         return [
-            MergedFault(start, zone_end, window_end, onset, end, names[cls], ids[row])
-            for row, (start, zone_end, window_end, onset, end, cls) in zip(
+            FaultView(names[cls], ids[row], onset, end, start, window_end, zone_end, excluded > 0)
+            for row, (start, zone_end, window_end, onset, end, cls, excluded) in zip(
                 chosen, cells, strict=True
             )
         ]
 
-    def _merged(
-        self, members: list[Fault], next_onset: int, match: Match, class_number: int
-    ) -> tuple[tuple[int, ...], str | None]:
-        """A fault's row and its id."""
-        onset = end = start_of(members[0])
-        name, has_end, has_open, ran_out_at = None, False, False, FOREVER
-        for member in members:
-            name, member_end = name or member.id, end_of(member)
-            if member_end is not None:
-                has_end = True
-            elif member.open:
-                has_open, limit = True, start_of(member) + match.max_open
-                member_end = min(limit, next_onset)
-                ran_out_at = min(ran_out_at, limit) if limit < next_onset else ran_out_at
-            else:
-                member_end = start_of(member) + _assumed_duration(match)
-            end = max(end, member_end)
-        window_end = end + match.grace if match.deadline is None else onset + match.deadline + 1
-        zone_end = clamp(max(window_end, end + match.grace))
-        if ran_out_at < FOREVER:
-            self.ran_out.append(ran_out_at)
-        self.reach = max(self.reach, onset + 1 if has_open else zone_end)
+    def _merged(self, members: list[Fault], match: Match) -> tuple[Ints, list[str | None]]:
+        """The rows of one class's faults, each with the id of its first member that has one."""
+        ends = [(_OPEN if f.open else _ONSET_ALONE) if f.end is None else f.end for f in members]
+        spans = np.array([[f.t for f in members], ends], np.int64)
+        deadline = -1 if match.deadline is None else match.deadline
+        keys = match.early, match.grace, deadline, match.merge_gap, match.max_open
+        rows, row_of, ran_out, reach = _merge(spans[0], spans[1], *keys, _assumed_duration(match))
+        rows[:, m.FRESH], self.reach = match.fresh, max(self.reach, int(reach))
+        self.ran_out += ran_out[ran_out < FOREVER].tolist()
+        ids: list[str | None] = [None] * len(rows)
+        for member, row in zip(members, row_of.tolist(), strict=True):
+            ids[row] = ids[row] or member.id
+        return rows, ids
+
+
+@kernel
+def _merge(
+    onsets: Ints,
+    ends: Ints,
+    early: int,
+    grace: int,
+    deadline: int,
+    merge_gap: int,
+    max_open: int,
+    assumed: int,
+) -> tuple[Ints, Ints, Ints, int]:
+    """The merged rows, the row of each record, when each row ran out, and their reach."""
+    size = len(onsets)
+    rows, row_of = np.zeros((size, m.FAULT_WIDTH), np.int64), np.empty(size, np.int64)
+    ran_out, reach, count, first = np.full(size, FOREVER), NEVER, 0, 0
+    while first < size:
+        last, latest = first, onsets[first]
+        while last < size and onsets[last] <= latest + merge_gap:
+            has_end = _ONSET_ALONE < ends[last] < _OPEN
+            latest = max(latest, max(ends[last], onsets[last] + 1) if has_end else onsets[last])
+            last += 1
+        onset, next_onset = onsets[first], onsets[last] if last < size else FOREVER
+        end, has_open, has_onsets_alone = latest, False, True
+        for i in range(first, last):
+            row_of[i] = count
+            has_onsets_alone &= ends[i] == _ONSET_ALONE
+            if ends[i] == _ONSET_ALONE:
+                end = max(end, min(onsets[i] + assumed, FOREVER))
+            elif ends[i] == _OPEN:
+                has_open, limit = True, onsets[i] + max_open
+                end = max(end, min(limit, next_onset))
+                if limit < next_onset:
+                    ran_out[count] = min(ran_out[count], limit)
+        window_end = min(end + grace if deadline < 0 else onset + deadline + 1, FOREVER)
+        zone_end = min(max(window_end, end + grace), FOREVER)
+        reach = max(reach, onset + 1 if has_open else zone_end)
+        row = rows[count]
+        row[m.WINDOW_START], row[m.WINDOW_END] = max(onset - early, NEVER), window_end
+        row[m.ONSET], row[m.END], row[m.ZONE_END] = onset, end, zone_end
         # With onsets alone, alarms that start in its window are excused up to here.
-        pardon = NEVER if has_end or has_open else clamp(onset + match.max_open)
-        times = clamp(onset - match.early), zone_end, clamp(window_end), onset, clamp(end)
-        return (*times, class_number, 0, pardon, match.fresh), name
-
-
-def _cascades(members: list[Fault], merge_gap: int) -> Iterator[list[Fault]]:
-    group: list[Fault] = []
-    latest = NEVER
-    for member in members:
-        onset, end = start_of(member), end_of(member)
-        if group and onset > latest + merge_gap:
-            yield group
-            group = []
-        group.append(member)
-        latest = max(latest, onset if end is None else end)
-    yield group
+        row[m.PARDON] = min(onset + max_open, FOREVER) if has_onsets_alone else NEVER
+        count, first = count + 1, last
+    return rows[:count], row_of, ran_out[:count], reach
 
 
 def _assumed_duration(match: Match) -> int:

@@ -229,8 +229,8 @@ class Intake:
         known = labels.by_type[type_of(record).name]
         if self.context.live and any(self._past_horizon(each, known, record) for each in bound):
             return
-        self._count_label(own_identity(record) not in known.latest)
-        if known.change(record) is not None:
+        self._count_label(is_new := own_identity(record) not in known.latest)
+        if (is_new and not record.retracted) or known.change(record) is not None:
             for asset in assets:
                 asset.labels_changed = True
                 self.touched.add(asset.name)

@@ -156,23 +156,23 @@ class Stream:
             self.changed_from = min(self.changed_from, start)
             m.invalidate(self.alarms, faults, self.evidence, self.blocks, frozen, start, end)
 
-    def judge(self, view: Ints, ranges: Ints, sums: Ints, judged: Ints) -> None:
+    def judge(self, view: Ints, ranges: Ints, sums: Ints, columns: Ints, first: int) -> None:
         truth = self.targets.tables
         if len(self.cover) + len(self.alarms) + len(truth[1]) >= self._split_at:
             self._split_last_block()
         caches = (self.evidence, self.blocks, self.state)
-        m.judge(self.intervals, truth, *caches, view, ranges, sums, judged, self.changes)
+        m.judge(self.intervals, truth, *caches, view, ranges, sums, columns, first, self.changes)
 
-    def diagnose(self, judged: Ints, diagnosed: Ints) -> None:
+    def diagnose(self, columns: Ints, first: int, diagnosed: Ints) -> None:
         """Add its verdicts, and its alarms in each fault's window, to its model's diagnosis."""
         faults, rows = self.targets.all_faults, self.targets.rows
-        m.name_class(self.alarms, faults, self.naming, self.state, rows, judged, diagnosed)
+        m.name_class(self.alarms, faults, self.naming, self.state, rows, columns, first, diagnosed)
 
     def verdicts(self, view: Ints) -> Ints:
         """A judged row for each fault."""
-        judged = np.empty((len(self.evidence), m.JUDGED_WIDTH), np.int64)
-        self.judge(view, NO_SPANS, np.zeros((0, m.SUMS), np.int64), judged)
-        return judged
+        columns = np.empty((m.JUDGED_WIDTH, len(self.evidence)), np.int64)
+        self.judge(view, NO_SPANS, np.zeros((0, m.SUMS), np.int64), columns, 0)
+        return columns.T
 
     def _split_last_block(self) -> None:
         tables, last = (self.cover, self.alarms, self.targets.tables[1]), self.blocks[-1]
@@ -203,7 +203,7 @@ class Stream:
         """Sum up the time before `before` for good, so that its intervals can be dropped."""
         judged = self.verdicts(view)  # so that each fault has its evidence
         if len(self.naming):
-            self.diagnose(judged, m.NOT_DIAGNOSED.repeat(len(self.naming), axis=0))
+            self.diagnose(judged.T, 0, m.NOT_DIAGNOSED.repeat(len(self.naming), axis=0))
         inner = bucketing.edges(max(self.frozen_before, self.start), before)
         new = self.sums_between([self.frozen_before, *inner, before])
         self.set_frozen(before, bucketing.merged(np.concatenate((self.frozen(), new))))

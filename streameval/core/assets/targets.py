@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from streameval.core import matching as m
+from streameval.core.assets.faults import NO_FAULTS
 from streameval.core.spans import ALL_TIME, NO_SPANS, Span, contains, difference, rows_of, union
 from streameval.records import Ints
 from streameval.times import NEVER
 
 Layers = dict[int, Ints]  # the disjoint spans in which each flag of a step holds; none is empty
-NO_FAULTS = rows_of([], m.FAULT_WIDTH)
 _MAX_CHANGES = 16  # more than this are treated as one span
 _NO_STEPS = rows_of([(NEVER, 0, 0)], 3)
 _NO_PARDONS = rows_of([], 4)

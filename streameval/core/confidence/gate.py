@@ -90,7 +90,8 @@ def _as_one_stream(evidence: Evidence, *, pooled: bool) -> Evidence:
 
 def _with_not_due_missed(cell: Cell) -> Cell:
     """Where the data stops inside a window, a detection counts at once but a miss never does."""
-    tally = cell.tally
+    if not (tally := cell.tally).not_due:
+        return cell
     return cell._replace(tally=structs.replace(tally, silent=tally.silent + tally.not_due))
 
 

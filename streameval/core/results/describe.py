@@ -1,17 +1,10 @@
 """Makes the views of a refreshed asset."""
 
-from streameval.core import matching as m
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, RAISED, START
 from streameval.core.frames.track import Track
-from streameval.core.results.views import (
-    AssetStatus,
-    AssetView,
-    FaultView,
-    StreamStatus,
-    StreamView,
-)
+from streameval.core.results.views import AssetStatus, AssetView, StreamStatus, StreamView
 from streameval.core.spans import rows_of, subtract, union
 from streameval.records import StreamKey
 from streameval.times import FOREVER, NEVER, SECOND
@@ -21,19 +14,12 @@ _Edges = dict[Track, tuple[int, int]]  # where each ends: its last frame, and it
 
 
 def asset_view(asset: Asset) -> AssetView:
-    excluded = asset.fault_rows[:, m.IS_EXCLUDED] > 0
-    faults = [
-        FaultView(
-            f.cls, f.id, f.onset, f.end, f.window_start, f.window_end, f.zone_end, is_excluded
-        )
-        for f, is_excluded in zip(asset.faults, excluded.tolist(), strict=True)
-    ]
     return AssetView(
         name=asset.name,
         begins=asset.begins,
         clock=asset.clock,
         cutoff=asset.cutoff(),
-        faults=faults,
+        faults=list(asset.faults),
         exclusions=asset.exclusions.copy(),
         regimes=sorted(asset.regimes.items()),
         streams=[_stream_view(asset, stream) for stream in asset.streams.values()],
@@ -43,7 +29,10 @@ def asset_view(asset: Asset) -> AssetView:
 def _stream_view(asset: Asset, stream: Stream) -> StreamView:
     track = stream.track
     cover = rows_of([(stream.start, asset.clock)], 2) if track is None else stream.cover
-    covered = union(cover, stream.alarms)
+    # Alarms that frames confirmed lie within the cover of those frames.
+    covered = (
+        union(cover) if track and stream.alarms is track.alarms else union(cover, stream.alarms)
+    )
     confirm = asset.context.settings.confirm(StreamKey(asset.name, stream.model, stream.cls))
     return StreamView(
         model=stream.model,

@@ -71,28 +71,29 @@ class Judgement:
             unmet = [rows[rows[:, m.OF_MODEL] == number] for rows in unmet]
         count = sum(len(stream.evidence) for _, stream in every)
         self.sums = np.zeros((len(every), len(selections), m.SUMS), np.int64)
-        self.judged = np.empty((count + sum(map(len, unmet)), m.JUDGED_WIDTH), np.int64)
+        self._columns = np.empty((m.JUDGED_WIDTH, count + sum(map(len, unmet))), np.int64)
+        self.judged = self._columns.T
         self._first_rows: dict[Stream, int] = {}  # in `judged`
-        self._shares: list[tuple[Stream, Ints, Ints, Ints, Ints]] = []  # of the tables
+        self._shares: list[tuple[Stream, Ints, Ints, Ints, int]] = []  # of the tables
         row = 0
         for (at, stream), sums in zip(every, self.sums, strict=True):
-            self._shares.append((stream, views[at], self.ranges[at], sums, self.judged[row:]))
+            self._shares.append((stream, views[at], self.ranges[at], sums, row))
             self._first_rows[stream] = row
             row += len(stream.evidence)
         if unmet:
             np.concatenate(unmet, out=self.judged[row:])
-        for stream, view, ranges, sums, judged in self._shares:
-            stream.judge(view, ranges, sums, judged)
+        for stream, view, ranges, sums, first in self._shares:
+            stream.judge(view, ranges, sums, self._columns, first)
         self._followed: dict[Stream, tuple[Ints, Ints]] = {}  # the alarms and cover last judged
 
     def follow_alarms(self) -> Self:
         """Judge again the streams whose alarms were replaced. Nothing else may have changed."""
-        for stream, view, ranges, sums, judged in self._shares:
+        for stream, view, ranges, sums, first in self._shares:
             alarms, cover = self._followed.get(stream, (None, None))
             if stream.alarms is not alarms or stream.cover is not cover:  # a union's cover follows
                 self._followed[stream] = stream.alarms, stream.cover
                 sums.fill(0)
-                stream.judge(view, ranges, sums, judged)
+                stream.judge(view, ranges, sums, self._columns, first)
         return self
 
     def _diagnosed(self) -> Ints:
@@ -108,7 +109,7 @@ class Judgement:
         rows, row = m.NOT_DIAGNOSED.repeat(sum(sizes), axis=0), 0
         for streams, size in zip(groups, sizes, strict=True):
             for stream in streams:
-                stream.diagnose(self.judged[self._first_rows[stream] :], rows[row:])
+                stream.diagnose(self._columns, self._first_rows[stream], rows[row:])
             row += size
         kept = (rows[:, m.VERDICT] <= m.SILENT) & (rows[:, m.NAMED] != m.UNKNOWN)
         if len(rows):

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from streameval.core import matching as m
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.exclusions import time_of
-from streameval.core.assets.faults import MergedFault
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, RAISED, START
-from streameval.core.results.views import Verdict
+from streameval.core.results.views import FaultView, Verdict
 from streameval.core.spans import Span, contains
 from streameval.records import Ints, Review
 from streameval.times import NO_TIME
@@ -146,7 +145,7 @@ def _narrowed(times: Ints, between: Span, masks: Iterable[Mask]) -> range | Ints
     return np.flatnonzero(np.logical_and.reduce(made)) + rows.start
 
 
-def _fault_masks(faults: list[MergedFault], judged: Ints, only: RowFilter) -> Iterator[Mask]:
+def _fault_masks(faults: list[FaultView], judged: Ints, only: RowFilter) -> Iterator[Mask]:
     if only.cls is not None:
         yield np.array([fault.cls == only.cls for fault in faults])
     if only.verdict is not None:
@@ -160,14 +159,14 @@ def _entries(place: int, table: _Chosen, backward: bool) -> Iterator[tuple[int, 
         yield table.times.item(row), place, row, table.make
 
 
-def _fault_row(asset: Asset, fault: MergedFault, code: int, **more: Any) -> Verdict:
+def _fault_row(asset: Asset, fault: FaultView, code: int, **more: Any) -> Verdict:
     verdict, reason = _WORDS[code]
     where = {"kind": "fault", "asset": asset.name, "cls": fault.cls, "id": fault.id}
     return Verdict(t=fault.onset, end=fault.end, verdict=verdict, reason=reason, **where, **more)  # type: ignore[arg-type]
 
 
 def _unmet_row(
-    asset: Asset, model: str, faults: list[MergedFault], judged: Ints, row: int
+    asset: Asset, model: str, faults: list[FaultView], judged: Ints, row: int
 ) -> Verdict:
     return _fault_row(asset, faults[row], judged.item(row, m.VERDICT), model=model, stream_cls=None)
 
@@ -215,7 +214,7 @@ class _StreamRows:
         return places
 
     @cached_property
-    def _faults(self) -> list[MergedFault]:
+    def _faults(self) -> list[FaultView]:
         return self.asset.faults_of(self.stream)
 
     @cached_property

@@ -37,6 +37,7 @@ def all_series(scrape: Scrape, now: int, counters: Counters | None = None) -> li
     groups = [list(_health(scrape, now)), *_groups(scrape, now)]
     if counters is not None:
         groups = counters.steady(groups, scrape.taken)
+    groups += asset_states(scrape)
     series = groups[0]
     room, dropped = scrape.whole.settings.live.max_series - len(series) - 1, 0
     for group in groups[1:]:
@@ -92,7 +93,6 @@ def _groups(scrape: Scrape, now: int) -> Iterator[list[Series]]:
                 for window, tallies in windows.items()
                 for series in part((model, window), tallies.get(model, {}))
             ]
-    yield from asset_states(scrape)
 
 
 def _settings(scrape: Scrape, now: int) -> Iterator[Series]:

@@ -10,13 +10,13 @@ import tempfile
 from array import array
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from prometheus_client.openmetrics.exposition import generate_latest
 
 from streameval.errors import StreamevalError
-from streameval.live.monitoring.exposition import Families, family, label_map
-from streameval.live.monitoring.metric_list import METRICS, PREFIX, Series
+from streameval.live.monitoring.exposition import family_text
+from streameval.live.monitoring.metric_list import METRICS, Series
 from streameval.times import SECOND
 
 POINTS_IN_MEMORY = 2_000_000
@@ -90,24 +90,18 @@ class OpenMetricsFile:
             yield array("d", self._spool.read(size))
         yield points.held
 
-    def _lines(self, start: str, points: _Points) -> Iterator[str]:
+    def _lines(self, head: str, points: _Points) -> Iterator[str]:
         for run in self._runs(points):
             for t, value in zip(run[::2], run[1::2], strict=True):
-                yield f"{start} {_number(value)} {t:.3f}\n"
+                yield f"{head} {_number(value)} {t:.3f}\n"
 
     def _family(self, name: str, series: Mapping[tuple[str, ...], _Points]) -> Iterator[str]:
-        # The library escapes each series' name once; a line is then that name and two numbers.
-        named = family(name)
-        for labels in series:
-            named.add_sample(PREFIX + name, label_map(name, labels) | self._target, 0)
-        registry: Any = Families([named])
-        lines = generate_latest(registry).decode().split("\n")  # type: ignore[no-untyped-call]
-        yield from (f"{line}\n" for line in lines if line.startswith(("# HELP", "# TYPE")))
-        starts = (line.rpartition(" ")[0] for line in lines if line.startswith(PREFIX))
+        comments, heads = family_text(generate_latest, name, series, self._target)
+        yield comments
         # A histogram's buckets are one series to the format: at each time they stand together.
         together = []
-        for start, (labels, points) in zip(starts, series.items(), strict=True):
-            together.append(self._lines(start, points))
+        for labels, points in series.items():
+            together.append(self._lines(heads[labels], points))
             if METRICS[name].kind != "gaugehistogram" or labels[-1] == "+Inf":
                 yield from map("".join, zip(*together, strict=True))
                 together.clear()

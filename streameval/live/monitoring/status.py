@@ -26,6 +26,7 @@ TIMELINE_ASSETS = 6
 TIMELINE_STREAMS = 12
 TIMELINE_SLOTS = 600
 STATES = ("alarm", "silent", "running", "assumed", "retired")  # the most urgent first
+_TIMES = ("last_seen", "judged_until")  # of a row; only those of the rows shown are made text
 
 
 class Recording(NamedTuple):
@@ -90,7 +91,7 @@ def status(
         "assets_found": len(found),
         "states": {state: states[state] for state in STATES},
         "streams_found": len(rows),
-        "streams": rows[:MAX_STREAMS],
+        "streams": [row | {key: _time(row[key]) for key in _TIMES} for row in rows[:MAX_STREAMS]],
         "timeline": [timeline(engine.asset(name), length) for name in drawn[:TIMELINE_ASSETS]],
     }
 
@@ -151,8 +152,8 @@ def _stream_row(asset: AssetStatus, stream: StreamStatus) -> dict[str, Any]:
         "model": stream.model,
         "class": stream.cls,
         "state": stream_state(stream),
-        "last_seen": _time(stream.last_seen),
-        "judged_until": _time(asset.reach),
+        "last_seen": stream.last_seen,
+        "judged_until": asset.reach,
         "gaps": stream.gaps,
         "alarms": stream.alarms,
     }
