@@ -47,3 +47,14 @@ def shown(value: object) -> str:
         return "a map" if isinstance(value, dict) else "a list"
     text = repr(value[:61] if isinstance(value, str | bytes) else value)
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def plural(count: int, noun: str) -> str:
+    """As in `1 fault` and `1,200 faults`."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def first_few(names: Iterable[str], most: int) -> str:
+    """As in `a, b and 5 more`."""
+    names = list(names)
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from numbers import Integral, Real
 
-from streameval.errors import RecordError, shown
+from streameval.errors import RecordError, StreamevalError, shown
 
 SECOND = 10**9
 HOUR = 3600 * SECOND
@@ -109,6 +109,17 @@ def parse_duration(value: object) -> int:
     if ns > MAX_TIME:
         raise ValueError(f"{shown(value)} is longer than the longest duration, 133 years")
     return ns
+
+
+def flag_duration(value: object, flag: str, *, positive: bool = False) -> int:
+    """As `parse_duration`, with errors that name the flag."""
+    try:
+        length = parse_duration(value)
+    except ValueError as error:
+        raise StreamevalError(f"{flag}: {error}") from None
+    if positive and length == 0:
+        raise StreamevalError(f"{flag}: must be longer than zero")
+    return length
 
 
 def format_duration(ns: float) -> str:

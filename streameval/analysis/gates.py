@@ -9,6 +9,7 @@ from streameval.core.confidence import intervals
 from streameval.core.confidence.evidence import STUCK, Evidence
 from streameval.core.confidence.gate import FAIL, OPEN, PASS, Gate, gates_of, has_class_streams
 from streameval.core.confidence.intervals import Interval
+from streameval.errors import plural
 from streameval.settings import Settings
 from streameval.times import HOUR
 
@@ -169,7 +170,7 @@ def _advice(
         return "The estimate lies so near the limit that more data is unlikely to settle it."
     amounts = []
     if needs["faults"]:
-        amounts.append(f"{needs['faults']:,} more fault{'s' * (needs['faults'] > 1)}")
+        amounts.append(plural(needs["faults"], "more fault"))
     if needs["hours"]:
         amounts.append(f"{pages.number(needs['hours'], 2)} more healthy asset-hours")
     amount = " and ".join(amounts)

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from streameval.cli.settings_options import SettingsOptions
 from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import TraceOptions
-from streameval.errors import StreamevalError
+from streameval.errors import StreamevalError, first_few, plural
 from streameval.times import SECOND, format_duration, format_time
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ def _rows(file: "FileContents") -> Iterator[tuple[str, str]]:
     if file.error:
         yield "error", "it cannot be read; see below"
         return
-    counts = (f"{n:,} {kind}{'s' * (n != 1)}" for kind, n in file.records.items())
+    counts = (plural(n, kind) for kind, n in file.records.items())
     yield "records", ", ".join(counts) or "none of its own"
     if file.first is not None and file.last is not None:
         length = format_duration(file.last - file.first)
@@ -136,8 +136,7 @@ def _overlap(found: "Inspection") -> Iterator[str]:
 
 
 def _some(names: Collection[str]) -> str:
-    listed = ", ".join(sorted(names)[:_LISTED_NAMES])
-    return listed + f" and {len(names) - _LISTED_NAMES:,} more" * (len(names) > _LISTED_NAMES)
+    return first_few(sorted(names), _LISTED_NAMES)
 
 
 def _as_json(found: "Inspection") -> dict[str, Any]:

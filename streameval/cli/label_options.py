@@ -10,7 +10,7 @@ from cyclopts import Parameter
 
 from streameval.cli.mqtt_options import BrokerOptions
 from streameval.errors import StreamevalError
-from streameval.times import SECOND, format_time, parse_duration, parse_time
+from streameval.times import SECOND, flag_duration, format_time, parse_time
 
 if TYPE_CHECKING:
     from streameval.live.sending.labelling import Recipients, SidecarRecipients
@@ -61,21 +61,14 @@ class Sidecars(SocketOptions):
 
 
 def seconds(timeout: str) -> float:
-    return _duration(timeout, "--timeout") / SECOND
-
-
-def _duration(text: str, flag: str) -> int:
-    try:
-        return parse_duration(text)
-    except ValueError as error:
-        raise StreamevalError(f"{flag}: {error}") from None
+    return flag_duration(timeout, "--timeout") / SECOND
 
 
 def given_time(text: str | None, flag: str) -> int | None:
     if text is None:
         return None
     if text == "now" or text.endswith("ago"):
-        ago = 0 if text == "now" else _duration(text.removesuffix("ago"), flag)
+        ago = 0 if text == "now" else flag_duration(text.removesuffix("ago"), flag)
         return time.time_ns() // 10**6 * 10**6 - ago
     if _LIKE_A_DATE.fullmatch(text):
         raise StreamevalError(

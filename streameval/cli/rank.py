@@ -13,6 +13,7 @@ from streameval.cli.settings_options import SettingsOptions
 from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import Texts, TraceOptions
 from streameval.errors import StreamevalError, shown
+from streameval.times import flag_duration
 
 if TYPE_CHECKING:
     from streameval.analysis.ranking.leaderboard import Leaderboard
@@ -52,7 +53,7 @@ def run(
             repeated.
         as_json: Print the leaderboard as JSON instead of a table.
     """
-    from streameval.analysis.ranking.api import block_length, require_rank_extra
+    from streameval.analysis.ranking.api import require_rank_extra
 
     refuse_flags(traces, run)
     require_rank_extra()
@@ -69,7 +70,7 @@ def run(
         scope=job.Scope(
             models=model,
             groups=_groups(group),
-            block=block_length(block),
+            block=None if block is None else flag_duration(block, "--block", positive=True),
             measures=choose_measures(measure),
             between=(time_range or RangeOptions()).between(files),
         ),

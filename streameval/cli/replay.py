@@ -16,7 +16,7 @@ from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import TraceOptions
 from streameval.errors import StreamevalError
 from streameval.setting_keys import parse_window
-from streameval.times import FOREVER, NEVER, parse_duration
+from streameval.times import FOREVER, NEVER, flag_duration
 
 
 def run(
@@ -64,7 +64,9 @@ def run(
     if scheduler is not None and (jobs > 1 or openmetrics is not None):
         flag = "--jobs" if jobs > 1 else "--openmetrics"
         raise StreamevalError(f"{flag} runs on this machine, so it does not go with --scheduler")
-    step_ns = _step(step, openmetrics)
+    if step is not None and openmetrics is None:
+        raise StreamevalError("--step goes with --openmetrics")
+    step_ns = flag_duration("5m" if step is None else step, "--step", positive=True)
     for output in filter(None, (verdicts, openmetrics)):
         _check_output(output, inputs.paths)
     if verdicts is not None:
@@ -102,18 +104,6 @@ def _with_damage(summary: dict[str, Any], notes: Sequence[str]) -> dict[str, Any
             summary["warnings"].append(note)
             summary["warning_codes"].append("sidecar")
     return summary
-
-
-def _step(step: str | None, openmetrics: Path | None) -> int:
-    if step is not None and openmetrics is None:
-        raise StreamevalError("--step goes with --openmetrics")
-    try:
-        length = parse_duration("5m" if step is None else step)
-    except ValueError as error:
-        raise StreamevalError(f"--step: {error}") from None
-    if length == 0:
-        raise StreamevalError("--step: must be longer than zero")
-    return length
 
 
 def _check_output(path: Path, inputs: tuple[str, ...]) -> None:

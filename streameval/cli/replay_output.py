@@ -11,6 +11,7 @@ from streameval.cli.summary_table import summary_table
 from streameval.core.results.evaluation import Evaluation
 from streameval.core.results.input_counts import InputCounts
 from streameval.core.results.notices import Notice
+from streameval.errors import plural
 from streameval.records import StreamKey
 from streameval.replay.loading import Answer, Query
 from streameval.setting_keys import Confirm
@@ -71,7 +72,7 @@ def _counted(counts: InputCounts) -> str:
         if kind != "frame"
     }
     kinds |= {"duplicate": counts.duplicates, "rejected record": sum(counts.rejected.values())}
-    parts = [f"{count:,} {kind}{'s' * (count != 1)}" for kind, count in kinds.items() if count]
+    parts = [plural(count, kind) for kind, count in kinds.items() if count]
     return ", ".join(parts) or "no records"
 
 
@@ -98,7 +99,7 @@ def _operating_points(model: str, evaluation: Evaluation) -> str:
         text = "; ".join(f"{cls}: {point}" for cls, point in points.items())
     declared = settings.model_as_written(model)
     if count := sum(map(bool, declared.get("by_asset", {}).values())):
-        text += f"; {count} asset{'s' * (count > 1)} with other settings"
+        text += f"; {plural(count, 'asset')} with other settings"
     if evaluation.findings and evaluation.findings.seen("follows_points", model).count:
         text += "; then as its operating_point records say"
     return text

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from streameval import arguments
 from streameval.arguments import Moment, Paths, SettingsLike
-from streameval.errors import StreamevalError, require_extra
-from streameval.times import parse_duration
+from streameval.errors import require_extra
+from streameval.times import flag_duration
 
 if TYPE_CHECKING:
     from streameval.analysis.ranking.leaderboard import Leaderboard
@@ -58,7 +58,7 @@ def rank(
         scope=Scope(
             models=arguments.texts(models),
             groups={name: arguments.texts(patterns) for name, patterns in (groups or {}).items()},
-            block=block_length(block),
+            block=None if block is None else flag_duration(block, "--block", positive=True),
             measures=choose_measures(arguments.texts(measures)),
             between=arguments.between(start, until),
         ),
@@ -70,13 +70,3 @@ def rank(
 
 def require_rank_extra() -> None:
     require_extra("report", "Ranking", "yaml", "scipy", "jinja2", "matplotlib")
-
-
-def block_length(block: str | float | None) -> int | None:
-    try:
-        length = None if block is None else parse_duration(block)
-    except ValueError as error:
-        raise StreamevalError(f"--block: {error}") from None
-    if length == 0:
-        raise StreamevalError("--block: must be longer than zero")
-    return length

@@ -13,7 +13,7 @@ from streameval.analysis.study import JUDGED, Study
 from streameval.core import spans
 from streameval.core.results import watched
 from streameval.core.results.views import AssetView
-from streameval.errors import StreamevalError
+from streameval.errors import StreamevalError, first_few
 from streameval.records import ANY, Ints
 from streameval.times import format_duration, format_time
 
@@ -124,11 +124,11 @@ class RunPlan:
             if not assets:
                 raise StreamevalError(
                     f"group {name}: no asset matches {' or '.join(patterns)}; "
-                    f"the assets are {_some(list(self.views))}"
+                    f"the assets are {first_few(self.views, 5)}"
                 )
             tasks.append(Task(name, assets, self._fault_classes(assets), set()))
         if outside := sorted(set(self.views) - {asset for t in tasks for asset in t.assets}):
-            self.warnings.append(f"In no group, and left out: {_some(outside)}.")
+            self.warnings.append(f"In no group, and left out: {first_few(outside, 5)}.")
         return tasks
 
     def _stream_classes(self, model: str, assets: Sequence[str]) -> set[str]:
@@ -192,9 +192,9 @@ class RunPlan:
             # A fault that is taken out alone takes only the nanosecond of its onset.
             time = f" and {format_duration(lost_time)}" * (lost_time > lost_faults)
             self.warnings.append(
-                f"{task.name}: {lost_faults} fault(s){time} on "
-                f"{_some(assets)} are left out for every model, as not all were on duty or have "
-                "a verdict yet. --model narrows the field."
+                f"{task.name}: {lost_faults} fault(s){time} on {first_few(assets, 5)} are left "
+                "out for every model, as not all were on duty or have a verdict yet. --model "
+                "narrows the field."
             )
 
     @staticmethod
@@ -257,7 +257,3 @@ class RunPlan:
                 f"{format_duration(block)}, taken to be independent. --block sets their length."
             )
             task.runs = runs
-
-
-def _some(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if names[most:] else "")

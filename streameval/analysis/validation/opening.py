@@ -7,6 +7,7 @@ from streameval.analysis import pages
 from streameval.analysis.gates import GO
 from streameval.core.confidence.gate import OPEN
 from streameval.core.confidence.intervals import FEW_FAULTS, MIN_ASSETS
+from streameval.errors import plural
 
 
 def headline(report: dict[str, Any]) -> str:
@@ -22,21 +23,17 @@ def missing_evidence(block: dict[str, Any]) -> Iterator[str]:
     events, validity = block["events"], block["validity"]
     needs = [gate["needs"] for gate in block["gates"] if gate["status"] == OPEN and gate["needs"]]
     if faults := max((each["faults"] for each in needs), default=0):
-        yield f"About {_counted(faults, 'more fault')}, to settle its gates."
+        yield f"About {plural(faults, 'more fault')}, to settle its gates."
     if hours := max((each["hours"] for each in needs), default=0):
         yield f"About {pages.duration(hours * 3600)} more of healthy running, to settle its gates."
     judged = events["tp"] + events["fn"]
     if not faults and judged < FEW_FAULTS:
         yield f"More faults: it was judged on {judged or 'none'}."
     if unjudged := events["pending"] + events["unwatched"]:
-        yield f"A verdict on {_counted(unjudged, 'fault')} that it did not watch to the end."
+        yield f"A verdict on {plural(unjudged, 'fault')} that it did not watch to the end."
     if unreviewed := block["alarms"]["unreviewed"]:
-        yield f"Reviews of {_counted(unreviewed, 'alarm')} that no recorded fault explains."
+        yield f"Reviews of {plural(unreviewed, 'alarm')} that no recorded fault explains."
     if validity["assets"] < MIN_ASSETS:
         yield f"More assets: what holds on {validity['assets']} need not hold on others."
     if validity["trained"] is None:
         yield "Its training period, to check that it has not seen this data."
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
