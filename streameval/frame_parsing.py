@@ -18,8 +18,10 @@ OnBadRow = Callable[[RecordError], None]
 _COLUMN = (list, tuple, bytes, np.ndarray)
 
 
-def _given(value: Any) -> Any:
-    return None if isinstance(value, str) and not value else value
+def given(raw: Mapping[Any, Any], key: str) -> Any:
+    """Empty text is as absent as null."""
+    value = raw.get(key)
+    return None if value is None or (isinstance(value, str) and not value) else value
 
 
 def later_time(value: object, t: int | None, unit: int, key: str) -> int | None:
@@ -55,17 +57,16 @@ def _one_frame(stream: StreamKey, unit: int, t: Any, score: Any, *stamps: Any) -
 def parse_frames(
     raw: Mapping[Any, Any], stream: StreamKey, unit: int, on_bad_row: OnBadRow | None
 ) -> Frame | FrameBatch:
-    t = _given(raw.get("t"))
+    t = given(raw, "t")
     if t is None:
         raise RecordError("missing_key", "the record has no `t`")
     if "score" not in raw:
         raise RecordError("missing_key", "the frame has no `score`; send null for no reading")
-    given = {"t": t, "score": raw["score"]}
-    given |= {key: _given(raw.get(key)) for key in ("received", "emitted")}
+    values = {"t": t, "score": raw["score"]} | {key: given(raw, key) for key in STAMPS}
     if not isinstance(t, _COLUMN):
-        return _one_frame(stream, unit, *given.values())
+        return _one_frame(stream, unit, *values.values())
     columns, errors = {}, dict[int, RecordError]()
-    for key, value in given.items():
+    for key, value in values.items():
         if value is not None or key == "score":
             columns[key] = _column(value, key, unit, errors)
             if len(columns[key]) != len(columns["t"]):

@@ -9,7 +9,7 @@ import numpy as np
 
 from streameval.errors import RecordError, shown, suggest
 from streameval.float32 import one_as_written
-from streameval.frame_parsing import OnBadRow, later_time, parse_frames
+from streameval.frame_parsing import OnBadRow, given, later_time, parse_frames
 from streameval.records import (
     ANY,
     CONFIRM_KEYS,
@@ -34,7 +34,7 @@ def parse_record(raw: object, on_bad_row: OnBadRow | None = None) -> Record:
     """
     if not isinstance(raw, _MAP):
         raise RecordError("not_a_record", f"a record is a map, not {shown(raw)}")
-    kind, unit = parse_type(_get(raw, "type")), parse_unit(_get(raw, "unit"))
+    kind, unit = parse_type(given(raw, "type")), parse_unit(given(raw, "unit"))
     asset = parse_name(raw.get("asset"), "asset") or DEFAULT
     if asset == EVERY_ASSET and not kind.takes_every_asset:
         *some, last = (name for name, each in RECORD_TYPES.items() if each.takes_every_asset)
@@ -43,7 +43,7 @@ def parse_record(raw: object, on_bad_row: OnBadRow | None = None) -> Record:
     if kind.stored == "as_columns":
         return parse_frames(raw, _stream(raw, asset), unit, on_bad_row)
     fields: dict[str, Any] = {"t": None}
-    if (t := _get(raw, "t")) is not None:
+    if (t := given(raw, "t")) is not None:
         fields["t"] = parse_time(t, unit)
     for field, (name, form, is_required, choices) in _FURTHER_KEYS[kind.name]:
         value = raw.get(name)
@@ -112,11 +112,6 @@ def parse_unit(value: object) -> int:
 def _shared(name: str) -> str:
     """One object for a name that many records have."""
     return name
-
-
-def _get(raw: Mapping[Any, Any], key: str) -> Any:
-    value = raw.get(key)
-    return None if value is None or (isinstance(value, str) and not value) else value
 
 
 def _missing(key: str) -> RecordError:
