@@ -94,7 +94,7 @@ def _long_runs(ids: NDArray[np.int32], feeds: int, count: int) -> Ints:
     """The edges between runs of one feed's frames, or none if those are too short to copy whole."""
     unknown = False
     for i in range(len(ids)):
-        unknown |= np.uint32(ids[i]) >= np.uint32(feeds)
+        unknown |= (ids[i] < 0) | (ids[i] >= feeds)
     if unknown:
         raise IndexError("a frame names a stream id that was never given out")
     edges, found = np.zeros(count // _LONG_RUN + 2, np.int64), 1
