@@ -304,3 +304,33 @@ def test_an_exact_name_wins_and_a_listed_asset_that_never_reported_is_silent():
             if s["state"] == "silent"
         ] == ['["pump-8", "m"]']
         assert sidecar.json("/timeline?asset=pump-8")["clock"] is None
+
+
+@pytest.mark.parametrize(
+    ("path", "query"),
+    [
+        ("/frames", {"asset": "old", "model": "m"}),
+        ("/timeline", {"asset": "old"}),
+        ("/timeline", {"asset": "old-unheard"}),
+        ("/close-up", {"asset": "old", "model": "m", "at": at(100)}),
+        ("/what-if", {"asset": "old", "model": "m", "threshold": 0.4}),
+        ("/label", {"asset": "old", "type": "fault", "id": "WO-100"}),
+        *((path, {key: "old"}) for path in ("/queue", "/verdicts") for key in ("asset", "search")),
+        ("/status", {"search": "old"}),
+    ],
+)
+def test_a_former_name_means_the_renamed_asset(renamed, path, query):
+    present = {key: ALIASES.get(value, value) for key, value in query.items()}
+    assert renamed.get(path, **query) == renamed.get(path, **present)
+
+
+ALIASES = {"old": "pump", "old-unheard": "unheard"}
+
+
+@pytest.fixture(scope="module")
+def renamed(tmp_path_factory):
+    settings = SETTINGS | {"aliases": ALIASES, "live": {"idle": "off", "assets": ["unheard"]}}
+    with served_rig(tmp_path_factory.mktemp("renamed"), settings) as running:
+        running.feed(*RECORDS)
+        assert running.get("/frames", asset="pump", model="m")["streams"][0]["frames"] == len(PUMP)
+        yield running

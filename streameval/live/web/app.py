@@ -107,8 +107,14 @@ class WebApp:
         if path == "/metrics":
             return self._metrics(request.header("Accept"))
         route, known = self._routes[path]
-        content = route(request.query(known))
+        content = route(self._with_present_names(request.query(known)))
         return content if isinstance(content, Response) else json_response(content)
+
+    def _with_present_names(self, query: Query) -> Query:
+        """Whoever names an asset as it was called before means the asset as it is called now."""
+        aliases = self._monitored.engine.settings.aliases  # settings never change, so no lock
+        named = {key: query[key] for key in ("asset", "search") if key in query}
+        return {**query, **{key: aliases.get(name, name) for key, name in named.items()}}
 
     def _write(self, request: Request) -> Response:
         if request.method != "POST":

@@ -63,7 +63,7 @@ export function assetView(root) {
   return async (parameters, given) => {
     about = given;
     const { asset, at, kind, stream } = parameters;
-    patch(title, asset);
+    if (!timeline) patch(title, asset);
     const story = at && await get("close-up", { asset, model: parameters.model, class: parameters.class, stream, kind, at });
     const isChosen = parameters.from || parameters.until || parameters.window;
     const range = story && !isChosen ? { from: story.from, until: story.until } : { from: parameters.from, until: parameters.until, window: parameters.window };
@@ -72,6 +72,7 @@ export function assetView(root) {
     const [tried, drawWhatIf] = await whatIf.load(parameters, data);
     return () => {
       timeline = data.timeline;
+      patch(title, timeline.asset); // the address may hold a former name
       body.hidden = timeline.clock === null;
       patch(absent, body.hidden && h("div.panel", null, empty(badge("silent"), " This asset has never reported.")));
       setOptions(model, modelOptions(timeline.models), story ? "" : parameters.model);
