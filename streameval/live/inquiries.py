@@ -54,7 +54,7 @@ class LabelsInquiry(Struct):
 
     def answer(self, engine: Engine) -> dict[str, Any]:
         asked = LabelsInquiry(engine.settings.aliases.get(self.asset or "", self.asset), self.types)
-        return {"labels": [to_map(label) for label in engine.labels() if asked.takes(label)]}
+        return {"labels": list(map(to_map, filter(asked.takes, engine.labels(asked.asset))))}
 
 
 class AssetsInquiry(Struct):
