@@ -155,6 +155,28 @@ def test_a_change_of_any_one_cell_is_noticed(tmp_path):
             wait_for(lambda row=row: parse_record(row) in receiver.records, row, timeout=30)
 
 
+def test_a_row_that_cannot_be_retracted_is_named_when_it_leaves_the_file(tmp_path):
+    table = tmp_path / "labels.csv"
+
+    def write(off, mark):
+        table.write_text(f"type,asset,t,name\nregime,p,{off},off\nlabelled,p,{mark},\n")
+        wait_for(lambda: {off, mark} <= {row.t // SECOND for row in receiver.records}, timeout=30)
+
+    table.write_text("type,asset,t,name\n")
+    with following(table, receiver := Receiver()) as source:
+        write(100, 500)
+        write(100, 600)
+        time.sleep(3 * label_file.QUIET)
+        assert source.warning is None  # a mark is meant to be replaced
+        write(200, 600)
+        assert wait_for(lambda: source.warning, timeout=10) == (
+            "--labels: a regime or a retire cannot be retracted, so 1 that left the file still "
+            "count, such as the regime of asset 'p' at 1970-01-01T00:01:40Z"
+        )
+        write(200, 700)
+        wait_for(lambda: source.warning is None, timeout=10)
+
+
 def test_an_unchanged_row_follows_what_the_rest_of_the_file_says_of_its_date(table):
     row, day = "a,p,01/02/1970 00:00,01/02/1970 01:00\n", 86400
     table.write_text(HEADER + row + "b,p,13/01/1970 00:00,13/01/1970 01:00\n")

@@ -10,7 +10,7 @@ from streameval.live.sources.future_rows import FutureRows
 from streameval.live.sources.label_memory import LabelMemory, Rows, stands
 from streameval.live.sources.label_snapshot import LabelSnapshot
 from streameval.live.sources.packed_labels import times_of
-from streameval.records import Amendable, Event, identity, own_identity, renamed
+from streameval.records import Amendable, Event, Labelled, identity, own_identity, renamed
 
 log = logging.getLogger("streameval")
 
@@ -20,6 +20,7 @@ _Unnamed = tuple[type, Hashable, int | None]  # a row's type, identity and time
 class _AssetChanges(NamedTuple):
     changed: Rows  # new rows too
     gone: Rows  # as retractions
+    lasting: Rows  # gone too, but of a type that cannot be retracted
     sent: Rows  # before this snapshot
     replaced: int  # the number of rows that a later row of the file replaces
 
@@ -37,13 +38,14 @@ class LabelChanges:
         self._snapshot, self._memory = snapshot, memory
         self._aliases, self._assets = aliases, assets
         self.vanished: list[int] = []  # the hashes of their identities
+        self.lasting: dict[str, Rows] = {}  # by asset: those that vanished, and still count
         self.not_new = 0  # the number of changes that do more than add a label
-        self.is_empty = True
         self.settled: list[str] = []  # the assets of which `due` has left nothing to send
-        for changed, gone, sent, _ in map(self._of_asset, assets):
+        for asset in assets:
+            changed, gone, lasting, sent, _ = self._of_asset(asset)
             self.vanished += map(hash, gone)
-            self.not_new += len(gone) + len(changed) - len(_only_new(changed, sent))
-            self.is_empty &= not (changed or gone)
+            self.lasting |= {asset: lasting} if lasting else {}
+            self.not_new += len(gone) + len(lasting) + len(changed) - len(_only_new(changed, sent))
 
     def due(
         self, future: FutureRows, *, only_new: bool, retracts: bool
@@ -51,10 +53,10 @@ class LabelChanges:
         """What to send now, by asset."""
         replaced, left = 0, set[_Unnamed]()
         for asset in self._assets:
-            changed, gone, sent, count = self._of_asset(asset)
+            changed, gone, lasting, sent, count = self._of_asset(asset)
             due = changed | gone if retracts else _only_new(changed, sent) if only_new else changed
             ripe, replaced = future.ripe(due, sent), replaced + count
-            if ripe == changed | gone:
+            if ripe == changed | gone and not lasting:
                 self.settled.append(asset)
             if retracts:
                 left.update(map(_but_for_asset, gone.values()))
@@ -67,9 +69,9 @@ class LabelChanges:
     def _of_asset(self, asset: str) -> _AssetChanges:
         known = self._memory.sent.get(asset)
         if known is not None and known.packed == self._snapshot.packed.get(asset):
-            return _AssetChanges({}, {}, {}, 0)
+            return _AssetChanges({}, {}, {}, {}, 0)
         (rows, replaced), sent = self._snapshot.standing(asset), self._memory.rows(asset)
-        changed, gone = Rows(), Rows()
+        changed = Rows()
         for key, row in rows.items():
             before = sent.get(key)
             # At equal `rev` the last record stands, so a change needs no higher one. But a row may
@@ -78,10 +80,14 @@ class LabelChanges:
                 row = structs.replace(row, rev=before.rev)
             if row != before:
                 changed[key] = row
-        for key, row in sent.items():
-            if key not in rows and stands(row):
+        missing = {key: row for key, row in sent.items() if key not in rows}
+        gone, lasting = Rows(), Rows()
+        for key, row in (missing and self._not_renamed(asset, missing)).items():
+            if stands(row):
                 gone[key] = structs.replace(row, retracted=True)
-        return _AssetChanges(changed, gone and self._not_renamed(asset, gone), sent, replaced)
+            elif not isinstance(row, Amendable | Labelled):  # a mark is meant to be replaced
+                lasting[key] = row
+        return _AssetChanges(changed, gone, lasting, sent, replaced)
 
     def _not_renamed(self, asset: str, gone: Rows) -> Rows:
         """A row that is still there under another name of its asset is the same label."""

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from streameval.errors import StreamevalError
+from streameval.errors import StreamevalError, shown
 from streameval.live.door import Message
 from streameval.live.heap import return_free_pages
 from streameval.live.inquiries import GuardInquiry
@@ -25,7 +25,9 @@ from streameval.live.sources.label_changes import LabelChanges
 from streameval.live.sources.label_memory import LabelMemory, Loss
 from streameval.live.sources.label_snapshot import LabelSnapshot, SnapshotMaker
 from streameval.live.sources.packed_labels import unpack_forms
+from streameval.records import asset_of, type_of
 from streameval.settings import Settings
+from streameval.times import format_time
 from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.notes import ReadNotes
 from streameval.traces.read import read
@@ -53,7 +55,7 @@ class LabelFile:
         """With `guard`, a mass retraction waits for `confirm`."""
         self.problem: str | None = None  # why the labels may not be those of the file
         self.note: str | None = None  # of rows that are probably misdated
-        self.warning: str | None = None  # of a mass retraction that nobody confirmed
+        self.warning: str | None = None  # of rows that left the file, where that may be a mistake
         self.is_working = False  # it is reading the file, or sending what changed
         self._inputs, self._settings, self._put, self._guard = inputs, settings, put, guard
         self._memory = memory or LabelMemory(state_dir)
@@ -137,16 +139,20 @@ class LabelFile:
         changes = LabelChanges(self._snapshot, self._memory, self._settings.aliases, unsettled)
         loss = self._memory.mass_loss(len(changes.vanished))
         guarded = frozenset(changes.vanished if loss and self._guard else ())
-        is_whole = now >= self._quiet_at and doubt is None
+        is_whole, warning = now >= self._quiet_at and doubt is None, None
         if retracts := is_whole and guarded <= self._confirmed:
-            self._warn_of(None if guarded else loss, not changes.is_empty)
+            warning = self._warn_of(None if guarded else loss, changes)
+            for asset, lasting in changes.lasting.items():
+                self._memory.forget(asset, lasting)  # so that they are warned of only once
             loss, guarded, self._confirmed = None, frozenset(), frozenset()
         # A file that is cut short can change a row or hide a revision, so take only new rows.
-        may_be_cut = not is_whole and (changes.vanished or size < self._memory.size)
-        held = changes.not_new if may_be_cut else 0
+        is_less = changes.vanished or changes.lasting or size < self._memory.size
+        held = changes.not_new if is_less and not is_whole else 0
         future = FutureRows(self._settings.live.max_future)
         due = changes.due(future, only_new=held > 0, retracts=retracts)
         self._memory.note(due, self._memory.size if held else size, loss)
+        if warning or self._memory.unstored:  # one stays until the file next changes something
+            self.warning = warning
         self._settled |= {asset: rows.get(asset) for asset in changes.settled}
         self._tell_of(future)
         self._deliver()
@@ -165,16 +171,24 @@ class LabelFile:
             return math.inf
         return self._quiet_at - now if now < self._quiet_at else RETRY
 
-    def _warn_of(self, loss: Loss | None, changed: bool) -> None:
-        """The warning stays until the file next changes something."""
+    def _warn_of(self, loss: Loss | None, changes: LabelChanges) -> str | None:
+        """Log what has left the file and may be a mistake, and return that."""
+        texts = []
         if loss is not None:
-            self.warning = (
-                f"{self._name}: {loss[0]:,} of {loss[1]:,} labels have left the file, and were "
-                "retracted. With --labels-guard, so many wait for `streameval label confirm`"
+            texts.append(
+                f"{loss[0]:,} of {loss[1]:,} labels have left the file, and were retracted. With "
+                "--labels-guard, so many wait for `streameval label confirm`"
             )
-            log.warning("%s", self.warning)
-        elif changed:
-            self.warning = None
+        if rows := [row for rows in changes.lasting.values() for row in rows.values()]:
+            texts.append(
+                f"a regime or a retire cannot be retracted, so {len(rows):,} that left the file "
+                f"still count, such as the {type_of(rows[0]).name} of asset "
+                f"{shown(asset_of(rows[0]))} at {format_time(rows[0].t or 0)}"
+            )
+        if not texts:
+            return None
+        log.warning("%s", warning := f"{self._name}: {'; '.join(texts)}")
+        return warning
 
     def _tell_of(self, future: FutureRows) -> None:
         if future.waiting and future.waiting != self._waiting:

@@ -56,6 +56,10 @@ class LabelMemory:
         for asset, rows in by_asset.items():
             self.sent[asset] = Sent.of(self.rows(asset) | rows)
 
+    def forget(self, asset: str, rows: Rows) -> None:
+        """It is written down with the next change."""
+        self.sent[asset] = Sent.of({k: row for k, row in self.rows(asset).items() if k not in rows})
+
     def mass_loss(self, vanished: int) -> Loss | None:
         """The loss, if more than half of ten or more labels have vanished.
 
