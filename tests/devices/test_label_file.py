@@ -177,6 +177,17 @@ def test_a_row_that_cannot_be_retracted_is_named_when_it_leaves_the_file(tmp_pat
         wait_for(lambda: source.warning is None, timeout=10)
 
 
+def test_half_a_row_that_could_not_be_taken_back_is_not_sent(tmp_path, monkeypatch):
+    monkeypatch.setattr(label_file, "QUIET", 60)
+    (table := tmp_path / "labels.csv").write_text(start := "type,asset,name,t\n")
+    with following(table, receiver := Receiver()):
+        table.write_text(f"{start}fault,p,,50\nregime,p,off,17")
+        receiver.reaches({50: None})
+        table.write_text(f"{start}fault,p,,50\nregime,p,off,1700\n")
+        wait_for(lambda: receiver.records[-1].t == 1700 * SECOND, timeout=30)
+    assert [record.t // SECOND for record in receiver.records] == [50, 1700]
+
+
 def test_an_unchanged_row_follows_what_the_rest_of_the_file_says_of_its_date(table):
     row, day = "a,p,01/02/1970 00:00,01/02/1970 01:00\n", 86400
     table.write_text(HEADER + row + "b,p,13/01/1970 00:00,13/01/1970 01:00\n")

@@ -40,12 +40,14 @@ class LabelChanges:
         self.vanished: list[int] = []  # the hashes of their identities
         self.lasting: dict[str, Rows] = {}  # by asset: those that vanished, and still count
         self.not_new = 0  # the number of changes that do more than add a label
+        self.has_final = False  # some change could not be taken back
         self.settled: list[str] = []  # the assets of which `due` has left nothing to send
         for asset in assets:
             changed, gone, lasting, sent, _ = self._of_asset(asset)
             self.vanished += map(hash, gone)
             self.lasting |= {asset: lasting} if lasting else {}
             self.not_new += len(gone) + len(lasting) + len(changed) - len(_only_new(changed, sent))
+            self.has_final |= not all(isinstance(row, Amendable) for row in changed.values())
 
     def due(
         self, future: FutureRows, *, only_new: bool, retracts: bool

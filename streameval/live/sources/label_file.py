@@ -147,7 +147,8 @@ class LabelFile:
             loss, guarded, self._confirmed = None, frozenset(), frozenset()
         # A file that is cut short can change a row or hide a revision, so take only new rows.
         is_less = changes.vanished or changes.lasting or size < self._memory.size
-        held = changes.not_new if is_less and not is_whole else 0
+        is_too_soon = changes.has_final and doubt and now < self._quiet_at
+        held = changes.not_new if (is_less and not is_whole) or is_too_soon else 0
         future = FutureRows(self._settings.live.max_future)
         due = changes.due(future, only_new=held > 0, retracts=retracts)
         self._memory.note(due, self._memory.size if held else size, loss)
