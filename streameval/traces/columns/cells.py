@@ -46,26 +46,26 @@ SHEET_ERROR = re.compile(r"#(N/A|NV|NAME\?|DIV/0!|[A-Z]+!)")
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """The mark that these numbers show, if they show one and no other."""
     marked = [text for text in cells if "," in text or "." in text]
-    if _are_all(_FRACTIONS, marked):
+    if _lines_of(_FRACTIONS, marked):
         return next(filter(None, map(_mark_of, marked)), None)
     marks = set(map(_mark_of, marked)) - {None}
     return marks.pop() if len(marks) == 1 else None
 
 
-def _are_all(pattern: re.Pattern[str], values: Sequence[Any]) -> bool:
-    """One match for a whole column, where a match for each cell would take ten times as long."""
+def _lines_of(pattern: re.Pattern[str], values: Sequence[Any]) -> str | None:
+    """The values, one on each line, if all fit. A match for each would take ten times as long."""
     try:
         if not values or not pattern.fullmatch(values[0] + "\n"):
-            return False
+            return None
         lines = "\n".join(values) + "\n"
     except TypeError:  # not text
-        return False
-    return lines.count("\n") == len(values) and pattern.fullmatch(lines) is not None
+        return None
+    return lines if lines.count("\n") == len(values) and pattern.fullmatch(lines) else None
 
 
 def are_decimals(values: Sequence[Any]) -> bool:
     """Whether all are texts of plain numbers, so that none is empty, a word or a date."""
-    return _are_all(_DECIMALS, values)
+    return _lines_of(_DECIMALS, values) is not None
 
 
 def _mark_of(text: str) -> str | None:
@@ -91,10 +91,10 @@ class Numbers:
 
         With `exact`, integers are not mixed with fractions, since a float would round them.
         """
-        if _are_all(_INTEGERS, values):
-            return np.fromiter(map(int, values), np.int64, len(values))
+        if lines := _lines_of(_INTEGERS, values):
+            return np.fromstring(lines, np.int64, sep="\n")
         has_point = self._mark == "." or (self._mark is None and self._separator != ";")
-        if has_point and _are_all(_FRACTIONS if exact else _DECIMALS, values):
+        if has_point and _lines_of(_FRACTIONS if exact else _DECIMALS, values):
             return np.fromiter(map(float, values), np.float64, len(values))
         return None
 

@@ -167,7 +167,7 @@ class KeyReader:
         if after is not None and key == "end" and not self.layout.is_records:
             is_zero = (ns % DAY == 0) & np.isin(ns // DAY, _DAYS_ZERO) & (after > 3650 * DAY)
             ns = np.where(is_zero, PLACEHOLDER, ns)
-        if np.any(naive):
+        if naive is not False and np.any(naive):
             zone, remark, is_doubted = self._zones[key]
             self.reading.fact("zone", str(zone))
             if remark is not None:
@@ -203,7 +203,8 @@ class KeyReader:
         stream: Callable[[int], Hashable] | None,
         fail: Fail,
     ) -> Ints:
-        first, second = readings(np.where(naive, ns, ns[naive.argmax()]), zone)
+        are_all = naive.all()
+        first, second = readings(ns if are_all else np.where(naive, ns, ns[naive.argmax()]), zone)
         fail(naive & (second < first), f"does not exist in {zone}: summer time began then")
         told = self.reading.options.repeated_hour
         if stream is not None and told is None:
@@ -218,7 +219,7 @@ class KeyReader:
                     "where that is possible (--repeated-hour)",
                     (naive & (second > first)).sum(),
                 )
-        return np.where(naive, chosen, ns)
+        return chosen if are_all else np.where(naive, chosen, ns)
 
     def streams(self, chunk: Chunk, bad: BadRows) -> tuple[list[StreamKey], Ids]:
         """The distinct streams that have rows, and each row's."""

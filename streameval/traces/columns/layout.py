@@ -221,7 +221,7 @@ class _Finder:
             tiers = tiers[:1]
         if key == "t" and "t" not in self.header:  # a `T` beside a `Time` is a temperature
             tiers = tiers[1:] + tiers[:1]
-        for tier in tiers:
+        for tier in [tier for tier in tiers if not tier.isdisjoint(self.names)]:
             if positions := [p for p in self._free(tier) if self._suits(key, p)]:
                 is_extra = key in ("quality", "confidence", "length")
                 position = positions[0] if is_extra else self._only(key, positions)

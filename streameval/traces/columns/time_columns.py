@@ -46,6 +46,8 @@ class Times(NamedTuple):
 def is_clock_only(column: Column) -> bool:
     """Whether the cells are times of day, which need a date from another column."""
     first = cell_texts(column.values[:100]) if isinstance(column, Coded) else []
+    if not any(map("".join(first).__contains__, ":时")):
+        return False
     clocks = len(list(filter(_CLOCK_ONLY.fullmatch, first)))
     return clocks > 0 and 2 * clocks > sum(text.casefold() not in NOTHING for text in first)
 
@@ -153,8 +155,8 @@ class TimeColumn:
         spelled = take_apart(cells)
         days, real = self._order.days(spelled, cells, self._name)
         days = np.clip(days, -FOREVER // DAY, FOREVER // DAY)
-        ns = np.where(real, days * DAY + spelled.clock, NO_TIME)[column.codes]
-        naive = (real & ~spelled.has_zone)[column.codes]
+        ns = np.where(real, days * DAY + spelled.clock, NO_TIME).take(column.codes)
+        naive = (real & ~spelled.has_zone).take(column.codes)
         if real.any():
             self._reading.fact("times", "dates and times")
         if not has_clock and (real & ~spelled.has_clock & (spelled.year < 2099)).any():

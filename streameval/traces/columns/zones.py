@@ -146,6 +146,9 @@ class RepeatedHours:
         self, first: Ints, second: Ints, valid: Mask, stream: Callable[[int], Hashable], fail: Fail
     ) -> Ints:
         repeated = valid & (second > first)
+        if valid[-1] and not repeated.any():
+            self._before = int(first[-1])
+            return first
         certain = np.flatnonzero(valid & ~repeated)
         chosen, lost = first.copy(), np.zeros(len(first), np.bool_)
         rows, twice = np.flatnonzero(repeated), 0

@@ -7,6 +7,7 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import itemgetter
 
 from streameval.traces.files import has_arrow
@@ -19,9 +20,11 @@ from streameval.traces.table import ABSENT, SAMPLE_ROWS, Chunk, Table, Wanted, a
 BLOCK_BYTES = 1 << 21
 _FOLLOWED_BLOCK_BYTES = 1 << 19  # a sidecar has little memory, and each cell becomes an object
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
+_FIRST_LINES = 2 * HEADER_ROWS  # in which the separator is looked for
 _NUMBER = re.compile(r"\d+(\.\d*)?")
 # Control characters, but for a NUL that only pads a cell.
 _BINARY = re.compile(r'[\0-\x08\x0e-\x19](?:(?<!\0)|[^\0,;\t\r\n"])')
+_CONTROLS = bytes([*range(9), *range(14, 26)])  # the same, for a quick first look
 _HEADER = rb'(?:"")?[,;\t] ?"?result"?[,;\t] ?"?table\b'
 _TABLE_START = re.compile(rb'\r?\n(?="?#|,?error,)|"?#group\b|' + _HEADER)
 _NEXT_TABLE = re.compile(rb"\n(?=" + _TABLE_START.pattern + rb")")
@@ -42,8 +45,8 @@ def tables(text: Text, reading: Reading) -> Iterator[Table]:
         own = map(itemgetter(1), section)
         start = list(itertools.islice(own, 2))  # a block may end before the header
         lines = decode(b"".join(block.data for block in start)[:HEAD_BYTES])
-        rows = split_rows(lines, found[0].separator or ",", start[0].lines_before() + 1)
-        first = list(itertools.islice(rows, SAMPLE_ROWS))
+        separator, line = found[0].separator or ",", start[0].lines_before() + 1
+        first = split_rows(lines, separator, line, SAMPLE_ROWS)
         filled = (n for n, (_, cells) in enumerate(first) if any(cells) and cells[0][:1] != "#")
         if (number := next(filled, None)) is not None:
             grid = Grid.of(first[: number + 1], number, found[0].separator)
@@ -108,7 +111,8 @@ def _is_all_of(block: Lines, sample: Chunk, grid: Grid) -> bool:
 
 def _grid_and_sample(text: Text, reading: Reading) -> tuple[Grid, Chunk] | None:
     start = text.head[:4096]
-    if len(_BINARY.findall(start)) > len(start) // 100:
+    may_be_binary = len(raw := start.encode(errors="replace")) > len(raw.translate(None, _CONTROLS))
+    if may_be_binary and len(_BINARY.findall(start)) > len(start) // 100:
         raise reading.error("this is not CSV, JSON, Parquet, xlsx or msgpack, plain or compressed")
     if text.has_long_start:
         raise reading.error(f"a line is longer than the limit for a header, {HEAD_BYTES >> 10} KiB")
@@ -118,22 +122,33 @@ def _grid_and_sample(text: Text, reading: Reading) -> tuple[Grid, Chunk] | None:
             raise reading.error(f"line {reading.options.header_row} holds no header (--header-row)")
         return None
     reading.fact("format", f"text, separated by {SEPARATORS.get(separator, repr(separator))}")
-    if text.head.count("\n") >= 2 * HEADER_ROWS:  # it has more rows than those
-        rows = list(itertools.islice(split_rows(text.head, separator), number + 1 + SAMPLE_ROWS))
+    if text.head.count("\n") >= _FIRST_LINES:
+        rows = split_rows(text.head, separator, most=number + 1 + SAMPLE_ROWS)
     grid = Grid.of(*with_header(reading, rows, number), separator)
     return grid, grid.chunk(reading, rows, None)
 
 
-def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+def split_rows(
+    text: str, separator: str, first_line: int = 1, most: int | None = None
+) -> list[Row]:
     lines = io.StringIO(text.replace("\n\r", "\n"), newline="\n").readlines()
-    start, has_quotes = 0, '"' in text
+    with suppress(csv.Error):
+        rows = _strict_rows(lines[:most], separator)
+        if len(rows) == len(lines[:most]):  # each line is a row
+            return list(enumerate(rows, first_line))
+    return list(itertools.islice(_irregular_rows(lines, separator, first_line), most))
+
+
+def _irregular_rows(lines: list[str], separator: str, first_line: int) -> Iterator[Row]:
+    """A cell may hold line breaks, and a line that cannot be split costs only itself."""
+    start = 0
     while start < len(lines):
         rest = map(lines.__getitem__, range(start, len(lines)))
         reader = csv.reader(rest, delimiter=separator, skipinitialspace=True)
         done = 0  # lines of whole rows that this reader has given
         try:
             for cells in reader:
-                if has_quotes and (
+                if (
                     reader.line_num > done + 1
                     or (cells and cells[-1].endswith("\n"))
                     or start + done + 1 == len(lines)
@@ -155,7 +170,11 @@ def split_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
 def _check_quotes(lines: list[str], separator: str) -> None:
     """Left to itself, the csv module lets one stray mark swallow the rows below."""
     if len(lines) > 1 or lines[0].count('"') % 2:
-        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+        _strict_rows(lines, separator)
+
+
+def _strict_rows(lines: list[str], separator: str) -> list[list[str]]:
+    return list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
 
 
 def _find_separator(head: str, reading: Reading) -> tuple[str, int | None, list[Row]]:
@@ -164,16 +183,20 @@ def _find_separator(head: str, reading: Reading) -> tuple[str, int | None, list[
     With it come the first rows, and which of them is the header.
     """
     told = reading.options.separator
-    head = "\n".join(head.split("\n", 2 * HEADER_ROWS)[: 2 * HEADER_ROWS])
+    if head.count("\n") >= _FIRST_LINES:
+        head = "\n".join(head.split("\n", _FIRST_LINES)[:_FIRST_LINES])
     if told is None and (match := re.match(r'"?sep=(.)"?\r?\n', head)):
         told = match[1]
     best: tuple[tuple[float, ...], str, int | None, list[Row]] = ((-1,), ",", None, [])
-    for separator in [told] if told else [s for s in SEPARATORS if s in head or s == ","]:
+    separators = [told] if told else [s for s in SEPARATORS if s in head or s == ","]
+    for separator in separators:
         if separator == " " and best[0][0] > 0:
             break
-        rows = list(itertools.islice(split_rows(head, separator), 2 * HEADER_ROWS))
+        rows = split_rows(head, separator)
         if (found := find_header(reading, rows)) is not None:
             number, known = found
+            if len(separators) == 1:
+                return separator, number, rows
             width = len(rows[number][1])
             widths = [len(cells) for _, cells in rows[number:] if cells]
             regular = widths.count(width) / len(widths)

@@ -1,7 +1,9 @@
 """Rows of cells under a header, as text files and sheets have them."""
 
+import bisect
+import itertools
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
@@ -14,6 +16,9 @@ from streameval.traces.table import ABSENT, Chunk, cell_text, column_of
 _UNIT = re.compile(r"|-|s|ms|us|ns|%|utc|[\[(][^\d]*[\])]", re.IGNORECASE)
 _TOTAL = "(?:grand )?totals?|sum|summe|gesamt|合计|总计"
 _FOOTER = rf"{_TOTAL}|gesamt\w*|((grand )?totals?\b|合计|总计|\(?\d+ (row|record)s?\b|end of ).*"
+_ODD_STARTS = "#\ufeff-=\\"  # a row that starts with one of these may be no data
+_ODD_START = re.compile(f"\n[{re.escape(_ODD_STARTS)}]")
+_LINE, _CELLS = itemgetter(0), itemgetter(1)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,8 @@ class Grid:
         header[0] = header[0].removeprefix("# ")
         above = (" ".join(map(cell_text, cells)).strip() for _, cells in rows[:number])
         below = [row for row in rows[number + 1 :] if not isinstance(row[1], str)]
-        is_padded = any(c[-1] == "" and any(c) for _, c in below if len(c) == len(header))
+        ending_empty = [cells for _, cells in below if cells and cells[-1] == ""]
+        is_padded = any(len(cells) == len(header) and any(cells) for cells in ending_empty)
         units_line = None
         if below and all(_UNIT.fullmatch(cell_text(value)) for value in below[0][1]):
             units = [cell_text(value).strip("[]()") for value in below[0][1]]
@@ -68,19 +74,42 @@ class Grid:
         total = rf'(?i)\n[ "{re.escape(self.separator or "")}]*(?:{_TOTAL})(?![-\w])'
         return set(range(read[0])) <= set(read) or not re.search(total.encode(), b"\n" + data)
 
-    def chunk(self, reading: Reading, rows: Iterable[Row], wanted: Iterable[int] | None) -> Chunk:
+    def chunk(self, reading: Reading, rows: Sequence[Row], wanted: Iterable[int] | None) -> Chunk:
         """The rows below the header that hold data. With no `wanted`, a sample of all columns."""
-        quiet = wanted is None
+        rows = rows[bisect.bisect(rows, self.line, key=_LINE) :]
+        positions = range(len(self.header)) if wanted is None else wanted
+        broken: list[tuple[int, str]] = []
+        if (columns := self._full_columns(rows)) is None:
+            rows = list(self._data_rows(reading, rows, broken, quiet=wanted is None))
+            columns = _transposed(rows, len(self.header))
+        lines = list(map(_LINE, rows))
+        coded = {position: column_of(columns[position]) for position in positions}
+        return Chunk(len(rows), coded, lines.__getitem__, broken)
+
+    def _full_columns(self, rows: Sequence[Row]) -> list[Sequence[Any]] | None:
+        """None unless `_data_rows` would take each row as it is, which is quick to test."""
+        cells = list(map(_CELLS, rows))
+        is_even = set(map(len, cells)) == {len(self.header)} and str not in set(map(type, cells))
+        if not is_even or rows[0][0] <= (self.units_line or 0):
+            return None
+        columns = _transposed(rows, len(self.header))
+        if any("" in column for column in columns):
+            return None
+        firsts = set(columns[0])
+        has_odd_start = _ODD_START.search("\n".join(["", *map(str, firsts)]))
+        return columns if firsts.isdisjoint(self.header) and not has_odd_start else None
+
+    def _data_rows(
+        self, reading: Reading, rows: Sequence[Row], broken: list[tuple[int, str]], *, quiet: bool
+    ) -> Iterator[Row]:
+        """Each is as wide as the header. Rows that cannot be read go to `broken`."""
         width, names = len(self.header), set(self.header)
-        lines, kept, broken = [], [], []
         for line, cells in rows:
-            if line <= self.line:
-                continue
             if isinstance(cells, str):
                 broken.append((line, cells))
                 continue
             is_full = len(cells) == width and "" not in cells and line != self.units_line
-            if not is_full or cells[0] in names or str(cells[0])[0] in "#\ufeff-=\\":
+            if not is_full or cells[0] in names or str(cells[0])[0] in _ODD_STARTS:
                 if (other := self._other_row(reading, line, cells)) is not None:
                     if other and not quiet:
                         reading.count(f"{other} left out", 1)
@@ -95,11 +124,7 @@ class Grid:
                 if any(self.header[len(cells) :]) and not quiet:
                     reading.count("rows with fewer cells than the header", 1)
                 cells = [*cells[:width], *[ABSENT] * (width - len(cells))]
-            lines.append(line)
-            kept.append(cells)
-        positions = range(width) if wanted is None else wanted
-        columns = {p: column_of(list(map(itemgetter(p), kept))) for p in positions}
-        return Chunk(len(kept), columns, lines.__getitem__, broken)
+            yield line, cells
 
     def _other_row(self, reading: Reading, line: int, cells: Sequence[Any]) -> str | None:
         """What a row is if it is not data; "" if that is not worth a remark."""
@@ -135,3 +160,8 @@ class Grid:
         if is_footer or (is_total and not any(":" in text for text in filled[1:])):
             return "rows of totals"
         return None
+
+
+def _transposed(rows: Sequence[Row], width: int) -> list[Sequence[Any]]:
+    cells = list(itertools.chain.from_iterable(map(_CELLS, rows)))
+    return [cells[position::width] for position in range(width)]

@@ -4,6 +4,7 @@ import re
 import string
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from streameval.traces.headers import KNOWN, plain, split_hint
@@ -17,7 +18,9 @@ _DATA = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?|\d{1,4}[-/.年]\d\d?[-/.月
 
 def find_header(reading: Reading, rows: Sequence[Row]) -> tuple[int, int] | None:
     """Which of the first rows is the header, and how many of its names are known."""
-    cells = [() if isinstance(row, str) else row for _, row in rows]
+    cells = list(map(itemgetter(1), rows))
+    if str in set(map(type, cells)):
+        cells = [() if isinstance(row, str) else row for row in cells]
     if (line := reading.options.header_row) is not None:
         told = [i for i, row in enumerate(rows) if row[0] == line and any(cells[i])]
         return (told[0], _likeliest([cells[told[0]]], reading.expected)[1]) if told else None
@@ -83,13 +86,13 @@ def _likeliest(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple[
     known = KNOWN | told if told else KNOWN
     # Only a name that the user gave can start with a digit, and most cells of data do.
     no_start = "" if any(name[:1].isdigit() for name in told) else string.digits
-    cells = [list(filter(None, cell_texts(row))) for row in rows]
-    widths = Counter(filter(None, map(len, cells)))
-    usual = max(widths, key=lambda width: (widths[width], width), default=0)
+    widest, usual = max(map(len, rows), default=0), 0
     best, best_rank = 0, (-1, False, False)
-    for number, row in enumerate(cells):
-        if best_rank >= (2, True, True) and number > best + 20:
+    for number, cells in enumerate(rows):
+        is_all_known = best_rank[0] >= widest
+        if best_rank >= (2, True, True) and (is_all_known or number > best + 20):
             break
+        row = list(filter(None, cell_texts(cells)))
         words = [text for text in row if text[0] not in no_start]
         score = len(known & {*map(plain, words), *(split_hint(w)[0] or plain(w) for w in words)})
         if score < best_rank[0]:
@@ -97,10 +100,18 @@ def _likeliest(rows: Sequence[Sequence[Any]], expected: Sequence[str]) -> tuple[
         is_data = looks_like_data(row)
         if is_data and score < 2 + (best_rank[0] >= 0):  # cells may be words such as `start`
             score = 0
+        if len(row) < widest and not usual:  # a row that has every cell needs no comparison
+            usual = _usual_width(rows)
         # pandas leaves the name of its index empty, and numbers the columns that have no names.
-        has_index = len(row) + 1 == usual and list(rows[number][:1]) == [""] and len(row) > 0
+        has_index = len(row) + 1 == usual and list(cells[:1]) == [""] and len(row) > 0
         is_data &= not (has_index and _is_numbered(row))
         rank = (score, len(row) + (has_index and not is_data) >= usual, not is_data)
         if row and (rank > best_rank if score else rank[:2] > best_rank[:2]):
             best, best_rank = number, rank
     return best, max(best_rank[0], 0)
+
+
+def _usual_width(rows: Sequence[Sequence[Any]]) -> int:
+    """How many cells most rows have filled."""
+    widths = Counter(filter(None, (sum(map(bool, cell_texts(row))) for row in rows)))
+    return max(widths, key=lambda width: (widths[width], width), default=0)

@@ -39,7 +39,7 @@ class Text:
         self._wide: codecs.IncrementalDecoder | None = None
         if self._encoding and self._encoding.startswith(("utf-16", "utf-32")):
             self._wide = codecs.getincrementaldecoder(self._encoding)()
-        self._is_cr = False
+        self._is_cr, self._before_part = False, None if reading.source.start else 0
         self._start = self._narrow(raw)
         self._is_cr = len(re.findall(rb"\r(?![\r\n])", self._start)) > self._start.count(b"\n")
         self._start = self._start.replace(b"\r", b"\n") if self._is_cr else self._start
@@ -66,12 +66,11 @@ class Text:
     def blocks(self, size: int, *, quoted: bool = False, cut: bytes = b"\n") -> Iterator[Lines]:
         """The source's lines. With `quoted`, a block does not end inside quotation marks."""
         start = self._reading.source.start
-        earlier = functools.cache(lambda: self._lines_before(start))
         lines = 0
         for data in self._pieces(size, quoted, cut):
             data = self._utf8(data if lines or start else data.removeprefix(codecs.BOM_UTF8))
             count = _count(data, b"\n") + (not data.endswith(b"\n"))
-            before = functools.partial(lambda n: earlier() + n, lines)
+            before = functools.partial(self._lines_before, lines)
             yield Lines(data, count, before, self._file.stored.tell() - start)
             lines += count - (not data.endswith(b"\n"))
 
@@ -82,7 +81,7 @@ class Text:
             stream.seek(part[0])
             rest, left = bytearray(), part[1] - part[0]
         may_be_document = cut != b"\n" or not (part or b"\n" in self._start.strip())
-        while raw := stream.read(min(size, left)):
+        while not self.is_whole and (raw := stream.read(min(size, left))):
             left -= len(raw)
             data = self._narrow(raw)
             end = data.rfind(cut) + 1
@@ -123,12 +122,13 @@ class Text:
             return data
         return data.decode(self.encoding(), "surrogateescape").encode("utf-8", "surrogateescape")
 
-    def _lines_before(self, position: int) -> int:
-        if not position:
-            return 0
-        with open_stored(self._reading.source.path) as stream:
-            sizes = (min(1 << 22, position - done) for done in range(0, position, 1 << 22))
-            return sum(_count(stream.read(size), b"\n") for size in sizes)
+    def _lines_before(self, in_part: int) -> int:
+        if self._before_part is None:
+            source = self._reading.source
+            with open_stored(source.path) as stream:
+                sizes = (min(1 << 22, source.start - at) for at in range(0, source.start, 1 << 22))
+                self._before_part = sum(_count(stream.read(size), b"\n") for size in sizes)
+        return self._before_part + in_part
 
 
 def decode(data: bytes) -> str:
@@ -136,7 +136,9 @@ def decode(data: bytes) -> str:
 
 
 def _count(data: bytes, byte: bytes) -> int:
-    """Several times as fast as bytes.count."""
+    """In a long text, several times as fast as bytes.count."""
+    if len(data) < 1 << 14:
+        return data.count(byte)
     values = np.frombuffer(data, np.uint8)
     steps = range(0, len(values), 1 << 16)
     return sum(int(np.count_nonzero(values[i : i + (1 << 16)] == byte[0])) for i in steps)
