@@ -63,7 +63,5 @@ def _merged(one: SpanRecord, other: SpanRecord) -> SpanRecord:
     longer = max(one, other, key=lambda s: (not s.open, s.end is not None, s.end, repr(s)))
     if not hasattr(longer, "emitted"):
         return longer
-    times = [getattr(span, "emitted", None) for span in (one, other)]
-    return structs.replace(
-        longer, emitted=None if None in times else min(filter(None, times), default=0)
-    )
+    times: list[Any] = [getattr(span, "emitted", None) for span in (one, other)]
+    return structs.replace(longer, emitted=None if None in times else min(times))

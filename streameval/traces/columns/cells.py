@@ -98,6 +98,10 @@ class Numbers:
             return np.fromiter(map(float, values), np.float64, len(values))
         return None
 
+    def of(self, value: object) -> int | float:
+        """As `parse`, but a cell that is a number already has no decimal mark to read."""
+        return value if isinstance(value, float) else self.parse(cell_text(value))
+
     def parse(self, text: str) -> int | float:
         """Raises ValueError."""
         if not text.isascii():

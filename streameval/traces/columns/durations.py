@@ -111,7 +111,7 @@ class Durations:
                 text = f"{text}:00" if self._clock_unit == "h" else f"{match[1]}m{match[2]}s"
             if _CLOCK.fullmatch(text) or text[-1].isalpha():
                 return parse_duration(_with_units(text))
-            number = self._keys.numbers.parse(text)
+            number = self._keys.numbers.of(value)
             if 0 <= number <= MAX_TIME / (size := SIZES[self._unit or "s"]):
                 return round(Decimal(str(number)) * size)
         except ValueError:

@@ -8,6 +8,7 @@ import numpy as np
 from streameval.errors import RecordError
 from streameval.parsing import parse_record
 from streameval.records import (
+    CONFIRM_KEYS,
     RECORD_TYPES,
     Alarm,
     Heartbeat,
@@ -35,11 +36,13 @@ from streameval.traces.table import (
     Rows,
     as_coded,
     cell_text,
+    code,
     combinations,
     constant,
 )
 
 _READ_APART = (*TIME_KEYS, "open", "retracted", "score")
+_POINT_KEYS = {key.name for key in CONFIRM_KEYS}
 
 
 class EventRows:
@@ -83,7 +86,8 @@ class EventRows:
 
     def _columns(self, chunk: Chunk, kinds: Coded, cancelled: Mask, bad: BadRows) -> KeyColumns:
         keys = self._keys
-        coded = {key: self._values(chunk, key, bad) for key in self._further} | {"type": kinds}
+        coded = {key: self._values(chunk, key, kinds, bad) for key in self._further}
+        coded["type"] = kinds
         if "class" not in keys.file.given_names:
             coded["class"] = self._stated_classes(chunk, coded["class"])
         retracted = keys.flags(chunk, "retracted", bad) | cancelled
@@ -153,7 +157,7 @@ class EventRows:
         elif has_ends:
             if self._keys.table.is_maps and "open" not in layout.keys:
                 reading.count(f"{kind}s with no key for their end, read as an onset alone", count)
-        elif "" not in reading.options.columns.get("end", ()):
+        elif not reading.options.ignores("end"):
             (reading.warn if mends else reading.say)(
                 f"no column is known to hold an end, so each {kind} is an onset alone; if they "
                 f"have ends, say {mends or '--column end=NAME'} (--column end= says they have none)"
@@ -161,18 +165,32 @@ class EventRows:
         elif mends:
             reading.say(f"each {kind} is an onset alone, as told; to read its end, add {mends}")
 
-    def _values(self, chunk: Chunk, key: str, bad: BadRows) -> Coded:
+    def _values(self, chunk: Chunk, key: str, kinds: Coded, bad: BadRows) -> Coded:
         """Numbers that cannot be read are left to `parse_record`, which knows who needs them."""
         if FORMS[key] in ("name", "text", "choice"):
             return self._keys.names(chunk, key, bad)
         if FORMS[key] == "flag":
             return _coded_flags(self._keys.flags(chunk, key, bad))
-        column = as_coded(self._keys.column(chunk, key))
+        column = self._keys.column(chunk, key)
+        is_setting = key in _POINT_KEYS
+        if is_setting and self._keys.table.is_maps:
+            # JSON has null for a key that is not given, so NaN is refused, as on the wire.
+            if isinstance(column, np.ndarray):
+                column = code(column.tolist())
+            values, codes = as_coded(column)
+            return Coded([v if _is_word_for_nothing(v) else self._number(v) for v in values], codes)
+        column = as_coded(column)
+        for number, word in enumerate(column.values if is_setting else ()):
+            if not _is_word_for_nothing(word):
+                continue
+            rows = (column.codes == number) & kinds.where("operating_point".__eq__)
+            remark = f"operating points whose {key!r} is {word!r}, read as not giving it"
+            self._reading.warn(remark, rows.sum())
         return Coded(list(map(self._number, column.values)), column.codes)
 
     def _number(self, value: object) -> object:
         try:
-            return None if cells.is_nothing(value) else self._keys.numbers.parse(cell_text(value))
+            return None if cells.is_nothing(value) else self._keys.numbers.of(value)
         except ValueError:
             return value
 
@@ -216,6 +234,11 @@ class EventRows:
             self._reading.warn(remark, earlier != record)
             self._by_id[own] = record
         return record
+
+
+def _is_word_for_nothing(value: object) -> bool:
+    """Such as NaN or n/a, which a failed computation leaves. An empty cell is none."""
+    return cells.is_nothing(value) and (isinstance(value, float) or bool(cell_text(value)))
 
 
 def _coded_flags(flags: Mask) -> Coded:

@@ -36,7 +36,7 @@ class SpanSifter:
         no_event = self._without_event(chunk) | self._healthy(chunk, names[2])
         if self._kind != "exclude" and self._reading.source.overview is not None:
             self._survey_recordings(chunk, names)
-            unsure = self._unsure(chunk, names, self._reading.source.overview.settings)
+            unsure = self._unsure(chunk, names, ~no_event, self._reading.source.overview.settings)
             if self._kind == "alarm":
                 # A model whose rows are all left out has still watched, and missed the faults.
                 is_silent = no_event.all() and "class" not in self._layout.keys
@@ -118,7 +118,7 @@ class SpanSifter:
         except ValueError:
             return False
 
-    def _unsure(self, chunk: Chunk, names: list[Coded], settings: Settings) -> Mask:
+    def _unsure(self, chunk: Chunk, names: list[Coded], is_event: Mask, settings: Settings) -> Mask:
         """The alarms whose confidence does not reach a threshold that was given."""
         if self._kind != "alarm" or "confidence" not in self._layout.keys:
             return np.zeros(chunk.size, np.bool_)
@@ -139,6 +139,8 @@ class SpanSifter:
             self._reading.warn if overview and overview.kinds.get("frame") else self._reading.count
         )
         tell(f"alarms left out, since their {name!r} does not reach the threshold", under.sum())
+        remark = f"alarms whose {name!r} is no number, counted whatever the threshold"
+        self._reading.warn(remark, (np.isnan(values) & ~np.isnan(limit) & is_event).sum())
         if (np.isnan(limit) & ~np.isnan(values) & (values != 1)).any():
             remark = (
                 f"every alarm counts, whatever its {name!r}; --threshold leaves out those under it"
