@@ -9,7 +9,6 @@ import heapq
 import importlib.metadata
 import os
 from collections import Counter
-from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -22,6 +21,7 @@ from streameval.replay import shards
 from streameval.replay.loading import Answer, Query
 from streameval.replay.overview import with_overview
 from streameval.replay.progress import progress_bar
+from streameval.replay.read_ahead import grouped
 from streameval.replay.trace import split_all
 from streameval.settings import Settings
 from streameval.traces.files import is_uri
@@ -109,19 +109,8 @@ def _find_parts(
     overviewed = with_overview(sources, settings)
     share = sum(source.size for source in sources) // threads + 1
     parts = split_all(overviewed, min(task_bytes, max(share, task_bytes // 16)))
-    # Small files share a task. They may be compressed, so such a task takes fewer bytes.
-    return sources, list(_grouped(parts, min(share, task_bytes // 8)))
-
-
-def _grouped(parts: list[Source], size: int) -> Iterator[list[Source]]:
-    group, total = list[Source](), 0
-    for part in parts:
-        if group and total + part.size > size:
-            yield group
-            group, total = [], 0
-        group.append(part)
-        total += part.size
-    yield group
+    # Small files may be compressed, so a task that they share takes fewer bytes.
+    return sources, list(grouped(parts, min(share, task_bytes // 8)))
 
 
 def _run(

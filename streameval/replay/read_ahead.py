@@ -14,8 +14,10 @@ from streameval.errors import StreamevalError
 from streameval.records import Record
 from streameval.replay.batches import weight
 from streameval.traces.ahead import map_ahead, on_a_thread
-from streameval.traces.inputs import Source
-from streameval.traces.read import ReadNotes, format_of
+from streameval.traces.formats.text import HEAD_BYTES
+from streameval.traces.notes import ReadNotes
+from streameval.traces.read import format_of
+from streameval.traces.source import Source
 
 ReadPart = Callable[[Source, ReadNotes], Iterator[Record]]
 _Spooled = tuple[ReadNotes, list[list[Record]], Path | None]
@@ -23,6 +25,7 @@ _Spooled = tuple[ReadNotes, list[list[Record]], Path | None]
 _CHUNK = 60_000  # rows handed over at once
 _CHUNKS_AHEAD = 4
 _HELD_ROWS = 2_500_000  # of one part; the rest waits on disk
+_GROUP_BYTES = 1 << 19
 _WORTH_PROCESSES = 8 << 20  # bytes of input
 
 
@@ -32,12 +35,15 @@ def on_one_thread(records: Iterator[Record]) -> Generator[Record, None, None]:
 
 
 def in_parallel(
-    parts: Sequence[Source], read: ReadPart, notes: ReadNotes, jobs: int
+    parts: Sequence[Source], read: ReadPart, notes: ReadNotes, jobs: int, on_threads: bool
 ) -> Generator[Record, None, None]:
     """The records of `parts`, of which `jobs` are read at a time."""
     with tempfile.TemporaryDirectory(prefix="streameval-read-") as folder:
         work = partial(_spool, read, Path(folder))
-        spooled = map_ahead(_pool(parts, jobs), work, enumerate(parts), jobs)
+        size = sum(part.size for part in parts)
+        groups = list(grouped(parts, min(_GROUP_BYTES, size // (4 * jobs))))
+        pool = _pool(min(jobs, len(groups)), on_threads)
+        spooled = map_ahead(pool, work, enumerate(groups), jobs)
         try:
             for each in spooled:
                 yield from _unspool(each, notes)
@@ -50,13 +56,34 @@ def in_parallel(
             spooled.close()
 
 
-def _pool(parts: Sequence[Source], jobs: int) -> Executor:
-    """Threads start at once and copy nothing, but only Arrow's decoders run without the GIL."""
-    largest, size = max(parts, key=lambda part: part.size), sum(part.size for part in parts)
-    if size < _WORTH_PROCESSES or format_of(largest) in ("parquet", "csv"):
+def suit_threads(sources: Sequence[Source]) -> bool:
+    """Threads start at once and copy nothing, but only Arrow's decoders run without the GIL.
+
+    Those read Parquet, and CSV that is longer than its head.
+    """
+    if sum(source.size for source in sources) <= _WORTH_PROCESSES:
+        return True
+    kind = format_of(largest := max(sources, key=lambda source: source.size))
+    return kind == "parquet" or (kind == "csv" and largest.size >= HEAD_BYTES)
+
+
+def grouped(parts: Sequence[Source], size: int) -> Iterator[list[Source]]:
+    """Small files share a task, up to `size` bytes."""
+    group, total = list[Source](), 0
+    for part in parts:
+        if group and total + part.size > size:
+            yield group
+            group, total = [], 0
+        group.append(part)
+        total += part.size
+    yield group
+
+
+def _pool(jobs: int, on_threads: bool) -> Executor:
+    if on_threads:
         return ThreadPoolExecutor(jobs, "streameval-read")
     return ProcessPoolExecutor(
-        min(jobs, len(parts)),
+        jobs,
         multiprocessing.get_context("spawn"),
         initializer=signal.signal,  # Ctrl-C is the parent's to handle
         initargs=(signal.SIGINT, signal.SIG_IGN),
@@ -75,10 +102,10 @@ def _chunks(records: Iterable[Record]) -> Iterator[list[Record]]:
         yield chunk
 
 
-def _spool(read: ReadPart, folder: Path, numbered: tuple[int, Source]) -> _Spooled:
-    part, overflow, stop = numbered[1], folder / str(numbered[0]), folder / "stop"
+def _spool(read: ReadPart, folder: Path, numbered: tuple[int, list[Source]]) -> _Spooled:
+    parts, overflow, stop = numbered[1], folder / str(numbered[0]), folder / "stop"
     notes, held, rows = ReadNotes(), [], 0
-    for chunk in _chunks(read(part, notes)):
+    for chunk in _chunks(record for part in parts for record in read(part, notes)):
         if stop.exists():
             break
         rows += sum(map(weight, chunk))

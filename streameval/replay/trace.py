@@ -7,7 +7,7 @@ from streameval.records import Record
 from streameval.replay.batches import weight
 from streameval.replay.overview import read_source, with_overview
 from streameval.replay.progress import progress_bar
-from streameval.replay.read_ahead import in_parallel, on_one_thread
+from streameval.replay.read_ahead import in_parallel, on_one_thread, suit_threads
 from streameval.settings import Settings
 from streameval.traces.inputs import Source
 from streameval.traces.notes import ReadNotes
@@ -32,10 +32,11 @@ class Trace:
         if not self._overviewed:
             self._overviewed = with_overview(self.sources, self._settings, progress=self._progress)
         sources = self._overviewed
-        parts = sources if self._jobs == 1 else self._parts()
+        on_threads = self._jobs == 1 or suit_threads(sources)
+        parts = sources if self._jobs == 1 else self._parts(on_threads)
         size, shown = sum(source.size for source in self.sources), 0
         if self._jobs > 1 and max((part.size for part in parts), default=0) < 0.9 * size:
-            records = in_parallel(parts, read_source, notes, self._jobs)
+            records = in_parallel(parts, read_source, notes, self._jobs, on_threads)
         else:
             records = on_one_thread(r for source in sources for r in read_source(source, notes))
         with closing(records), progress_bar("Reading", size, self._progress) as show:
@@ -45,9 +46,10 @@ class Trace:
                     show(shown := notes.bytes_read)
         yield from notes.survey.last_records(self._settings)
 
-    def _parts(self) -> list[Source]:
+    def _parts(self, for_threads: bool) -> list[Source]:
         share = sum(source.size for source in self.sources) // (2 * self._jobs)
-        return split_all(self._overviewed, min(PART_BYTES, max(share, PART_BYTES // 16)))
+        size = min(PART_BYTES, max(share, PART_BYTES // 16))
+        return split_all(self._overviewed, size, for_threads=for_threads)
 
 
 class HeldTrace(Trace):
@@ -79,10 +81,10 @@ class HeldTrace(Trace):
             self._held = held
 
 
-def split_all(sources: list[Source], size: int) -> list[Source]:
+def split_all(sources: list[Source], size: int, *, for_threads: bool = False) -> list[Source]:
     """Parts with about as many rows as `size` bytes of text hold, where a file can be cut."""
     parts, packed = [], size // _PARQUET_PACKS
     for source in sources:
         is_packed = source.size > packed and format_of(source) == "parquet"
-        parts += split(source, packed if is_packed else size)
+        parts += split(source, packed if is_packed else size, for_threads=for_threads)
     return parts

@@ -17,8 +17,12 @@ from streameval.traces.table import Chunk
 _Part = tuple[int, int, int]  # its start, its end, and its size in bytes
 
 
-def split(source: Source, size: int) -> list[Source]:
-    """Parts of about `size` bytes that give the file's records; the file itself if it has none."""
+def split(source: Source, size: int, *, for_threads: bool = False) -> list[Source]:
+    """Parts of about `size` bytes that give the file's records; the file itself if it has none.
+
+    Threads share one guess of the encoding, made when a part first needs it. For other workers it
+    is made here, which in a file of ASCII takes a look at every byte.
+    """
     is_whole = source.is_state or source.part or source.options.transitions
     if is_whole or source.size <= size or source.kind != "frame":
         return [source]
@@ -27,9 +31,11 @@ def split(source: Source, size: int) -> list[Source]:
     plan = _shared_plan(reading) if kind in ("parquet", "csv", "jsonl") else None
     if plan is None:
         return [source]
-    encoding, parts = None, _row_groups(reading, size) if kind == "parquet" else []
-    if kind != "parquet":
-        encoding, parts = _lines(reading, size, kind)
+    if kind == "parquet":
+        encoding, parts = None, _row_groups(reading, size)
+    else:
+        text, parts = _lines(reading, size, kind)
+        encoding = text.encoding if for_threads or len(parts) < 2 else text.searched_encoding()
     if len(parts) < 2:
         return [source]
     # What was assumed for the plan is said by the first part, as a whole file says it.
@@ -75,16 +81,15 @@ def _row_groups(reading: Reading, size: int) -> list[_Part]:
     return parts
 
 
-def _lines(reading: Reading, size: int, kind: str) -> tuple[str | None, list[_Part]]:
-    """The encoding, and the parts."""
+def _lines(reading: Reading, size: int, kind: str) -> tuple[Text, list[_Part]]:
     total = reading.source.size
     with open_file(reading.source) as file:
         if not (text := Text(file, reading)).can_split:
-            return None, []
+            return text, []
         places = range(max(size, HEAD_BYTES), total, size)  # the header is in the first part
         cuts = {_line_start(file.stream, place, kind == "csv") for place in places}
     edges = sorted({0, total} | {cut for cut in cuts if cut is not None})
-    return text.encoding(), [(start, end, end - start) for start, end in itertools.pairwise(edges)]
+    return text, [(start, end, end - start) for start, end in itertools.pairwise(edges)]
 
 
 def _line_start(stream: IO[bytes], place: int, has_quotes: bool) -> int | None:

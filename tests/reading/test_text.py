@@ -264,6 +264,16 @@ def test_the_encoding_is_guessed_once_for_all_parts(tmp_path, monkeypatch):
     assert len(guesses) == 1
 
 
+def test_threads_search_for_the_encoding_only_when_a_part_needs_it(tmp_path):
+    assets = ["pump-1"] * 30_000 + ["一号泵"] + ["pump-1"] * 30_000 + ["电A"] * 100
+    text = "asset,t,score\n" + "".join(f"{name},{t},0\n" for t, name in enumerate(assets))
+    (source,) = sources_of(write(tmp_path, text.encode("gbk")), columns={"t": "t"})
+    parts = split(source, 100_000, for_threads=True)
+    assert not source.guessed
+    assert read_sources(parts[-1:]).frames[-1][0] == "电A"
+    assert [frame[0] for frame in read_sources(parts).frames] == assets
+
+
 def test_no_part_decides_again(tmp_path, monkeypatch):
     rows = "".join(f"03/04/2026 08:00:{n / 1000:06.3f};1,250\n" for n in range(20_000))
     (source,) = sources_of(write(tmp_path, f"Time;score\n{rows}13/04/2026 08:00:00;0,5\n"))

@@ -34,11 +34,11 @@ class Text:
         raw = b"" if plan else file.stream.read(HEAD_BYTES)
         told = reading.options.encoding and codecs.lookup(reading.options.encoding).name
         # None while all is ASCII. A byte-order mark is surer than a flag meant for other files.
-        self._encoding = plan.encoding if plan else _marked(raw) or told
-        self._encoding = self._encoding and self._encoding.removesuffix("-sig")
+        self.encoding = plan.encoding if plan else _marked(raw) or told
+        self.encoding = self.encoding and self.encoding.removesuffix("-sig")
         self._wide: codecs.IncrementalDecoder | None = None
-        if self._encoding and self._encoding.startswith(("utf-16", "utf-32")):
-            self._wide = codecs.getincrementaldecoder(self._encoding)()
+        if self.encoding and self.encoding.startswith(("utf-16", "utf-32")):
+            self._wide = codecs.getincrementaldecoder(self.encoding)()
         self._is_cr, self._before_part = False, None if reading.source.start else 0
         self._start = self._narrow(raw)
         self._is_cr = len(re.findall(rb"\r(?![\r\n])", self._start)) > self._start.count(b"\n")
@@ -47,17 +47,17 @@ class Text:
         self.has_long_start = not (plan or self.is_whole or b"\n" in self._start)
         whole_lines = self._start if self.is_whole else self._start.rpartition(b"\n")[0]
         self.head = decode(self._utf8(whole_lines or self._start)).removeprefix("\ufeff")
-        name = (self._encoding or "utf-8").upper()
+        name = (self.encoding or "utf-8").upper()
         reading.fact("encoding", _NAMES.get(name.lower(), name))
 
-    def encoding(self) -> str:
+    def searched_encoding(self) -> str:
         """Of the whole file. If nothing has shown it yet, the file is searched."""
-        if self._encoding is None:
-            self._encoding = _guessed(self._reading.source)
-            if name := _NAMES.get(self._encoding):
+        if self.encoding is None:
+            self.encoding = _guessed(self._reading.source)
+            if name := _NAMES.get(self.encoding):
                 self._reading.say(f"the text is read as {name} (--encoding)")
                 self._reading.fact("encoding", name)
-        return self._encoding
+        return self.encoding
 
     @property
     def can_split(self) -> bool:
@@ -112,15 +112,17 @@ class Text:
             try:
                 raw = self._wide.decode(raw).encode()
             except UnicodeError as error:
-                message = f"it is not {self._encoding} ({error}); name its encoding with --encoding"
+                message = f"it is not {self.encoding} ({error}); name its encoding with --encoding"
                 raise self._reading.error(message) from None
         return raw.replace(b"\r", b"\n") if self._is_cr else raw
 
     def _utf8(self, data: bytes) -> bytes:
         """Bytes that do not fit the encoding stay, and spoil only the cells that hold them."""
-        if self._wide is not None or self._encoding == "utf-8" or data.isascii():
+        if self._wide is not None or self.encoding == "utf-8" or data.isascii():
             return data
-        return data.decode(self.encoding(), "surrogateescape").encode("utf-8", "surrogateescape")
+        return data.decode(self.searched_encoding(), "surrogateescape").encode(
+            "utf-8", "surrogateescape"
+        )
 
     def _lines_before(self, in_part: int) -> int:
         if self._before_part is None:
