@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 from streameval import arguments
+from streameval.analysis import DELAY_WEIGHT, HOLDOUT, MAX_PICTURES
 from streameval.arguments import (
     Moment,
     Path,
@@ -20,10 +21,6 @@ from streameval.traces.inputs import Inputs
 if TYPE_CHECKING:
     from streameval.analysis.notebook import ReportResult, TuneResult
     from streameval.analysis.tuning.points import SearchSpace
-
-DELAY_WEIGHT = 0.15
-MAX_PICTURES = 300
-HOLDOUT = 0.3
 
 
 def report(
@@ -88,7 +85,6 @@ def tune(
     `.points` is an Arrow table. `by` gives assets or classes points of their own. With `out`,
     that folder gets tune.html, tune.json and points.csv.
     """
-    require_extra("report", "Tuning", "scipy")
     from streameval.analysis.tuning.points import SearchSpace
 
     return run_tune(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from streameval.cli.key_options import NO_KEYS, KeyOptions
 from streameval.errors import StreamevalError
 
 if TYPE_CHECKING:
@@ -27,8 +28,7 @@ def run(
     to: str | None = None,
     listen: str | None = None,
     fast: bool = False,
-    server_key: Path | None = None,
-    key: Path | None = None,
+    keys: KeyOptions = NO_KEYS,
 ) -> None:
     """Watch a sidecar judge two models on an hour of a simulated pump fleet.
 
@@ -38,14 +38,12 @@ def run(
         to: Feed this --bind-acked socket, and start no sidecar. With --forever, it starts now.
         listen: The sidecar's HTTP address. Default: a free port, or with --forever 9464 if free.
         fast: Play the hour as fast as possible.
-        server_key: With --to, for CURVE: the sidecar's public key file.
-        key: With --to, for CURVE: your secret key file.
     """
     if forever and save:
         raise StreamevalError("--save writes the demo's one hour, so it cannot go with --forever")
     if to and listen:
         raise StreamevalError("--listen is for the demo's own sidecar, and --to starts none")
-    if not to and (server_key or key):
+    if not to and keys != NO_KEYS:
         raise StreamevalError("--server-key and --key need --to")
     started = time.monotonic()
     from rich.console import Console
@@ -68,7 +66,7 @@ def run(
             listen = listen or (usual_port_if_free() if forever else FREE_PORT)
             with screen.status("Starting the sidecar."):
                 to, url = stack.enter_context(sidecar(SETTINGS, listen, token))
-        producer = Producer(to, name="demo", server_key=server_key, key=key)
+        producer = Producer(to, name="demo", server_key=keys.server_key, key=keys.key)
         stack.callback(producer.close, 0.5)
         # A running sidecar may have had that hour from an earlier demo, and would find it late.
         feed = Feed(producer, 0 if forever and url is None else HOUR, trace)

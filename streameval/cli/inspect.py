@@ -1,18 +1,17 @@
 """streameval inspect"""
 
 import json
-import sys
 from collections.abc import Collection, Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from cyclopts import Parameter
-
+from streameval.cli.flags import AsJson, TraceArgument, refuse_flags
+from streameval.cli.remarks import remark
 from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
 from streameval.cli.trace_options import TraceOptions
 from streameval.errors import StreamevalError, first_few, plural
 from streameval.times import SECOND, format_duration, format_time
+from streameval.traces.wording import printable
 
 if TYPE_CHECKING:
     from streameval.replay.inspection import FileContents, Inspection, StreamContents
@@ -24,7 +23,7 @@ _FACTS = ("format", "compression", "encoding", "columns", "not used", "times", "
 
 def run(
     *traces: TraceArgument,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
     topic: str | None = None,
     source: str | None = None,
     files: TraceOptions | None = None,
@@ -39,30 +38,26 @@ def run(
         source: The same for bodies posted to /sources/NAME.
     """
     from streameval.replay.inspection import inspect
-    from streameval.traces.notes import printable
 
     refuse_flags(traces, run)
+    settings = (options or SettingsOptions()).load()
     if topic is not None or source is not None:
         from streameval.cli.inspect_messages import show_messages
 
         if files not in (None, TraceOptions()):
             raise StreamevalError("a sidecar reads messages by its [sources] blocks, and no flag")
-        settings = (options or SettingsOptions()).load()
         return show_messages(traces, settings, topic, source, as_json)
     inputs = (files or TraceOptions()).inputs(traces)
-    if not (inputs.traces or inputs.faults or inputs.alarms or inputs.exclusions):
+    if not inputs.paths:
         raise StreamevalError("name a file to inspect")
-    found = inspect(inputs, (options or SettingsOptions()).load(), progress=True)
+    found = inspect(inputs, settings, progress=True)
     if as_json:
         print(json.dumps(_as_json(found), indent=2))
     else:
         print("\n".join(map(printable, _lines(found))))
-    sys.stdout.flush()
-    for note in found.notes:
-        print(f"note: {note}", file=sys.stderr)
     errors = [file.error for file in found.files if file.error]
-    for error in errors:
-        print(f"streameval: {error}", file=sys.stderr)
+    remark("note", found.notes)
+    remark("streameval", errors)
     return 2 if errors else 0
 
 

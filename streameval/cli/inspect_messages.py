@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from streameval.batch import STAMPS, FrameBatch
+from streameval.cli.remarks import remark
 from streameval.core.engine import Engine
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.live.blocks.routing import LiveBlocks
@@ -83,10 +84,8 @@ def show_messages(
         "notes": [f"[sources.{each['name']}] {note}" for each in used for note in each["notes"]],
     }
     print(json.dumps(found, indent=2) if as_json else "\n".join(map(printable, _lines(found))))
-    sys.stdout.flush()
-    for start, key in (("note", "notes"), ("streameval", "errors")):
-        for text in found[key]:
-            print(f"{start}: {printable(text)}", file=sys.stderr)
+    remark("note", found["notes"])
+    remark("streameval", found["errors"])
     return 2 if run.refusals else 0
 
 

@@ -217,8 +217,7 @@ def retract(
         id: Its id.
         asset: Its asset.
         kind: The record's type, such as fault or exclude. Needed only if two share the id.
-        force: Even if no sidecar holds it, as when it was past the horizon. It is taken for a
-            fault unless --type says otherwise.
+        force: Even if no sidecar holds it, as past the horizon. Without --type, as a fault.
     """
     recipients = sidecars.recipients()
     if force:

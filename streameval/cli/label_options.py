@@ -3,11 +3,11 @@
 import re
 import time
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
+from streameval.cli.key_options import NO_KEYS, KeyOptions
 from streameval.cli.mqtt_options import BrokerOptions
 from streameval.errors import StreamevalError
 from streameval.times import SECOND, flag_duration, format_time, parse_time
@@ -25,24 +25,18 @@ _LIKE_A_DATE = re.compile(r"20\d\d(0[1-9]|1[0-2])[0-3]\d")
 class SocketOptions:
     to: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = _LOCAL_SOCKET
     "The --bind-acked socket of each sidecar."
-    server_key: Path | None = None
-    "For CURVE: the sidecars' public key file."
-    key: Path | None = None
-    "For CURVE: your secret key file."
     timeout: str = "5s"
     "How long to wait for an answer."
+    keys: KeyOptions = NO_KEYS
 
     def sidecars(self) -> "SidecarRecipients":
-        from streameval.client.connection import load_keys
         from streameval.live.sending.labelling import SidecarRecipients
 
         if not self.to:
             raise StreamevalError("--to names no sidecar")
         if any(endpoint.startswith("mqtt") for endpoint in self.to):
             raise StreamevalError("--to names sidecars; give a broker with --mqtt URL")
-        return SidecarRecipients(
-            self.to, load_keys(self.server_key, self.key), seconds(self.timeout)
-        )
+        return SidecarRecipients(self.to, self.keys.load(), seconds(self.timeout))
 
 
 @Parameter(name="*", group="Sidecars")
@@ -53,7 +47,7 @@ class Sidecars(SocketOptions):
     def recipients(self) -> "Recipients":
         if (broker := (self.broker or BrokerOptions()).broker()) is None:
             return self.sidecars()
-        if self.to != _LOCAL_SOCKET or self.key or self.server_key:
+        if self.to != _LOCAL_SOCKET or self.keys != NO_KEYS:
             raise StreamevalError("labels go either to --mqtt, or --to sidecars with their keys")
         from streameval.live.sending.retained import BrokerRecipients
 

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from streameval.cli.flags import AsJson
 from streameval.cli.label_options import Sidecars, SocketOptions, describe, given_time, seconds
-from streameval.cli.labels_file_options import TableOptions
+from streameval.cli.labels_file_options import LABELS_FILE
 from streameval.cli.mqtt_options import BrokerOptions
+from streameval.cli.trace_options import TableOptions
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.times import FOREVER, NEVER, format_time
 
@@ -28,7 +30,7 @@ def list_labels(
     until: str | None = None,
     kinds: Annotated[tuple[str, ...], Parameter(name="--type")] = (),
     retracted: bool = False,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
     sidecars: Sidecars | None = None,
 ) -> None:
     """List the labels that stand, in time order.
@@ -87,7 +89,7 @@ def publish(
     config: Path | None = None,
     timeout: str = "5s",
     broker: BrokerOptions | None = None,
-    table: TableOptions | None = None,
+    table: Annotated[TableOptions | None, LABELS_FILE] = None,
 ) -> None:
     """Bring a broker's retained labels up to date with a labels file.
 

@@ -3,14 +3,12 @@
 import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
+from streameval.cli.flags import AsJson
+from streameval.traces.wording import printable
 
 
-def run(
-    scoring: Path, /, *, as_json: Annotated[bool, Parameter(name="--json")] = False
-) -> int | None:
+def run(scoring: Path, /, *, as_json: AsJson = False) -> int | None:
     """Check a scoring file. Exit status 1 if it breaks a rule.
 
     Args:
@@ -18,7 +16,6 @@ def run(
         as_json: Print the findings as a JSON list.
     """
     from streameval.analysis.ranking.api import lint
-    from streameval.traces.notes import printable
 
     findings = lint(scoring)
     errors = sum(finding.severity == "error" for finding in findings)

@@ -1,16 +1,15 @@
 """streameval measure"""
 
-import sys
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from streameval.cli.range_options import RangeOptions
-from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
-from streameval.cli.trace_options import Texts, TraceOptions
+from streameval.cli.flags import AsJson, Texts, TraceArgument, refuse_flags
+from streameval.cli.remarks import remark
+from streameval.cli.replay_options import NO_OPTIONS, ReplayOptions
 from streameval.errors import StreamevalError
+from streameval.traces.wording import printable
 
 # The engine's warnings that are about the input. The others are about figures of its own.
 _ABOUT_INPUT = (
@@ -27,10 +26,8 @@ def run(
     model: Texts = (),
     by_asset: bool = False,
     seed: int = 0,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
-    time_range: RangeOptions | None = None,
-    files: TraceOptions | None = None,
-    options: SettingsOptions | None = None,
+    as_json: AsJson = False,
+    options: ReplayOptions = NO_OPTIONS,
 ) -> None:
     """Give the field's measures (NAB, VUS, affiliation, ...) beside what chance would get.
 
@@ -39,11 +36,10 @@ def run(
 
     Args:
         traces: Files, folders, globs or URIs; - for standard input; or a sidecar's state folder.
-        measure: auc, vus, affiliation, range_based, nab, pa_k_f1, szcore, one_to_one, or all (the
-            default). Parameters follow a colon, as in vus:window=50,thresholds=100. May be
-            repeated.
-        optimise: Score NAB at the best threshold for each model and profile, as its scoreboard
-            does.
+        measure: auc, vus, affiliation, range_based, nab, pa_k_f1, szcore, one_to_one or all.
+            Parameters follow a colon, as in vus:window=50,thresholds=100.
+            May be repeated. Default: all.
+        optimise: Score NAB at the best threshold for each model and profile, like its scoreboard.
         model: Measure only this model. May be repeated.
         by_asset: Show each asset in the tables too. The JSON always has them.
         seed: The seed of the random baseline.
@@ -53,11 +49,10 @@ def run(
     from streameval.analysis.measuring.scoreboard import scoreboard
     from streameval.analysis.outputs import json_text
     from streameval.analysis.study import Study, choose_models
-    from streameval.traces.notes import printable
 
     refuse_flags(traces, run)
     chosen = choose_measures(measure or ["all"])
-    inputs = (files or TraceOptions()).inputs(traces)
+    inputs, settings, between = options.load(traces)
     if not inputs.traces:
         raise StreamevalError("name a trace to measure: a file or folder with the models' scores")
     if optimise and "nab" not in chosen:
@@ -65,8 +60,7 @@ def run(
     if seed < 0:
         raise StreamevalError(f"--seed {seed}: it must be 0 or more")
     # No measure joins faults, and unjoining them would take a second reading.
-    settings = (options or SettingsOptions()).load().overridden("match", merge_gap=0)
-    study = Study(inputs, settings, (time_range or RangeOptions()).between(files), True, [])
+    study = Study(inputs, settings.overridden("match", merge_gap=0), between, True, [])
     models = choose_models(model, study.models, "--model") or study.models
     board = scoreboard(study, models, chosen, seed=seed, optimise=optimise, progress=True)
     if not any(block["frames"] for block in board["models"].values()):
@@ -80,9 +74,8 @@ def run(
         print(json_text(board | {"notes": study.notes}), end="")
     else:
         _print_tables(board, by_asset)
-    sys.stdout.flush()
-    for kind, texts in (("note", study.notes), ("warning", board["warnings"])):
-        sys.stderr.writelines(f"{kind}: {printable(text)}\n" for text in texts)
+    remark("note", study.notes)
+    remark("warning", board["warnings"])
 
 
 def _why_no_frames(board: dict[str, Any]) -> str:
@@ -105,7 +98,6 @@ def _print_tables(board: dict[str, Any], by_asset: bool) -> None:
 
     from streameval.analysis.measuring import scoreboard
     from streameval.analysis.measuring.catalogue import MEASURES
-    from streameval.traces.notes import printable
 
     console = Console()
     console.print("Frames fire at the threshold alone: no confirmation, no tolerances.")

@@ -99,8 +99,8 @@ class BrokerOptions:
 @dataclass(frozen=True, kw_only=True)
 class MqttOptions(BrokerOptions):
     mqtt_topic: tuple[str, ...] = ()
-    """A topic filter; repeat for more. The levels {asset}, {model}, {class} and {type} fill keys
-    that a record leaves out. Default streameval/#."""
+    """A topic filter; repeat for more. Default streameval/#.
+    The levels {asset}, {model}, {class} and {type} fill keys that a record leaves out."""
     mqtt_client_id: str | None = None
     "Names the session that the broker keeps. Default: made from the host name and the topics."
 

@@ -4,16 +4,14 @@ import dataclasses
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
-from streameval.cli.range_options import RangeOptions
-from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
-from streameval.cli.trace_options import Texts, TraceOptions
+from streameval.cli.flags import AsJson, DashedText, Texts, TraceArgument, refuse_flags
+from streameval.cli.remarks import remark
+from streameval.cli.replay_options import NO_OPTIONS, ReplayOptions
 from streameval.errors import StreamevalError, shown
 from streameval.times import flag_duration
+from streameval.traces.wording import printable
 
 if TYPE_CHECKING:
     from streameval.analysis.ranking.leaderboard import Leaderboard
@@ -22,7 +20,7 @@ if TYPE_CHECKING:
 def run(
     *traces: TraceArgument,
     scoring: Path,
-    results: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    results: DashedText = None,
     baseline: str | None = None,
     out: Path | None = None,
     seed: int | None = None,
@@ -30,27 +28,22 @@ def run(
     group: Texts = (),
     block: str | None = None,
     measure: Texts = (),
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
-    time_range: RangeOptions | None = None,
-    files: TraceOptions | None = None,
-    options: SettingsOptions | None = None,
+    as_json: AsJson = False,
+    options: ReplayOptions = NO_OPTIONS,
 ) -> int | None:
     """Rank models under a scoring file, from traces or from a table of results.
 
     Args:
         traces: Files, folders, globs or URIs; - for standard input; or a sidecar's state folder.
         scoring: The scoring file, in YAML.
-        results: Instead of traces: a table with model_id, task, run, samples and a column per
-            metric.
+        results: Instead of traces: a table with model_id, task, run, samples and the metrics.
         baseline: The model that the others must beat to be promoted.
         out: The folder to write to. Default: that of audit.export in the scoring file.
         seed: The bootstrap's seed. Default: that of the scoring file, or 0.
         model: Rank only the models named so. May be repeated.
         group: TASK=PATTERN, as in 'pumps=P-*': tasks are groups of assets. Default: fault classes.
-        block: Runs are blocks of time of this length, such as 7d. Default: assets, if there are
-            enough.
-        measure: Parameters of a measure that the scoring file names, as in vus:window=50. May be
-            repeated.
+        block: Runs are blocks of time of this length, such as 7d. Default: assets, if enough.
+        measure: Parameters of a measure in the scoring file, as in vus:window=50. May be repeated.
         as_json: Print the leaderboard as JSON instead of a table.
     """
     from streameval.analysis.ranking.api import require_rank_extra
@@ -60,19 +53,19 @@ def run(
     from streameval.analysis.measuring.choosing import choose_measures
     from streameval.analysis.ranking import job
     from streameval.analysis.ranking.lint_findings import LintError
-    from streameval.traces.notes import printable
 
+    inputs, settings, between = options.load(traces)
     asked = job.Job(
         scoring=scoring,
         results=results,
-        inputs=(files or TraceOptions()).inputs(traces),
-        settings=(options or SettingsOptions()).load(),
+        inputs=inputs,
+        settings=settings,
         scope=job.Scope(
             models=model,
             groups=_groups(group),
             block=None if block is None else flag_duration(block, "--block", positive=True),
             measures=choose_measures(measure),
-            between=(time_range or RangeOptions()).between(files),
+            between=between,
         ),
         baseline=baseline,
         seed=seed,
@@ -88,10 +81,8 @@ def run(
         print(json.dumps({"baseline": baseline, "leaderboard": rows, **rest}, indent=2))
     else:
         _print_table(board)
-    sys.stdout.flush()
-    unranked = [f"{name} is unranked: it {why}." for name, why in board.unranked.items()]
-    for warning in unranked + board.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+    remark("warning", (f"{name} is unranked: it {why}." for name, why in board.unranked.items()))
+    remark("warning", board.warnings)
     print(printable(f"Wrote {', '.join(map(str, written))}"), file=sys.stderr)
     return None
 
@@ -113,7 +104,6 @@ def _print_table(board: "Leaderboard") -> None:
     from rich.text import Text
 
     from streameval.analysis.ranking.page import fixed, p_value
-    from streameval.traces.notes import printable
 
     objective = board.breakdown["objective"]
     headers = ["#", "model", objective, "bucket"]

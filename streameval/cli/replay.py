@@ -3,34 +3,26 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import Parameter
-
-from streameval.cli.range_options import RangeOptions
-from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
-from streameval.cli.trace_options import TraceOptions
+from streameval.cli.flags import AsJson, TraceArgument, refuse_flags
+from streameval.cli.replay_options import NO_OPTIONS, ReplayOptions
 from streameval.errors import StreamevalError
-from streameval.setting_keys import parse_window
-from streameval.times import FOREVER, NEVER, flag_duration
+from streameval.times import flag_duration
 
 
 def run(
     *traces: TraceArgument,
     window: str | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
     verdicts: Path | None = None,
     openmetrics: Path | None = None,
     step: str | None = None,
     jobs: int = 1,
     scheduler: str | None = None,
-    time_range: RangeOptions | None = None,
-    files: TraceOptions | None = None,
-    options: SettingsOptions | None = None,
+    options: ReplayOptions = NO_OPTIONS,
 ) -> None:
     """Evaluate recorded traces, or a sidecar's journal.
 
@@ -38,10 +30,8 @@ def run(
         traces: Files, folders, globs or URIs; - for standard input; or a sidecar's state folder.
         window: Count only the last stretch of this length, such as 24h, of each asset.
         as_json: Print the summary as JSON instead of a table.
-        verdicts: Write the ledger, a row per fault and per alarm, to this .csv, .tsv, .jsonl or
-            .json file.
-        openmetrics: Write the metrics that a sidecar would have shown to this file, for promtool to
-            backfill.
+        verdicts: Write a row for each fault and alarm to this .csv, .tsv, .jsonl or .json file.
+        openmetrics: Write a sidecar's metrics to this file, for promtool to backfill.
         step: The time between two samples of --openmetrics. Default 5m.
         jobs: Read on this many cores.
         scheduler: Run on the Dask cluster whose scheduler has this address.
@@ -51,14 +41,10 @@ def run(
     from streameval.replay.loading import Query, ask, load
 
     refuse_flags(traces, run)
-    settings = (options or SettingsOptions()).load()
-    inputs = (files or TraceOptions()).inputs(traces)
-    between = (time_range or RangeOptions()).between(files)
-    query = Query(None if window is None else parse_window(window), between, bool(verdicts))
+    inputs, settings, between = options.load(traces)
+    query = Query(options.window_length(window), between, bool(verdicts))
     if not inputs.paths:
         raise StreamevalError("name a trace to replay, or give --alarms and --faults")
-    if query.window is not None and between != (NEVER, FOREVER):
-        raise StreamevalError("give --window, or --from and --until, not both")
     if jobs < 1:
         raise StreamevalError(f"--jobs {jobs}: it must be 1 or more")
     if scheduler is not None and (jobs > 1 or openmetrics is not None):
@@ -93,7 +79,6 @@ def run(
         print(json.dumps(summary, indent=2, allow_nan=False))
     else:
         print_table(answer, query)
-    sys.stdout.flush()
     print_notes(answer)
 
 

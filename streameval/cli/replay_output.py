@@ -1,5 +1,6 @@
 """What `replay` shows: the figures on standard output, notes and warnings on standard error."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -16,7 +17,7 @@ from streameval.records import StreamKey
 from streameval.replay.loading import Answer, Query
 from streameval.setting_keys import Confirm
 from streameval.times import FOREVER, NEVER, format_duration, format_time
-from streameval.traces.notes import printable
+from streameval.traces.wording import printable
 
 # The warnings that say why a fault is pending or unwatched, in the table's few words.
 _UNJUDGED = {
@@ -38,6 +39,7 @@ def print_table(answer: Answer, query: Query) -> None:
 
 
 def print_notes(answer: Answer) -> None:
+    sys.stdout.flush()
     console = Console(stderr=True)
     lines = [("note:", "dim", note) for note in answer.notes]
     lines += [("warning:", "yellow", text) for text in _gathered(answer.evaluation.warnings())]

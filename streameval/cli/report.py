@@ -4,10 +4,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from streameval.cli.range_options import RangeOptions
-from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
-from streameval.cli.trace_options import Texts, TraceOptions
+from streameval.analysis import DELAY_WEIGHT, MAX_PICTURES
+from streameval.cli.flags import AsJson, Texts, TraceArgument, refuse_flags
+from streameval.cli.remarks import remark
+from streameval.cli.replay_options import NO_OPTIONS, ReplayOptions
+from streameval.traces.wording import printable
 
 
 def run(
@@ -16,13 +17,11 @@ def run(
     model: Texts = (),
     baseline: str | None = None,
     require_verdict: bool = False,
-    delay_weight: float = 0.15,
-    max_pictures: int = 300,
+    delay_weight: float = DELAY_WEIGHT,
+    max_pictures: int = MAX_PICTURES,
     measure: Texts = (),
-    json: bool = False,
-    files: TraceOptions | None = None,
-    time_range: RangeOptions | None = None,
-    settings: SettingsOptions | None = None,
+    as_json: AsJson = False,
+    options: ReplayOptions = NO_OPTIONS,
 ) -> int:
     """Write the validation report: may this model go live?
 
@@ -37,17 +36,14 @@ def run(
         require_verdict: Exit with 3 when no gates are set.
         delay_weight: The weight of timeliness in the composite, from 0.05 to 0.25.
         max_pictures: The most timeline strips, and the most close-ups, on the page.
-        measure: Add one of the field's measures, written as for `streameval measure`, and the ROC
-            and precision-recall curves. May be repeated.
-        json: Print report.json instead of the verdict.
+        measure: Add a measure, written as for `streameval measure`, and curves. May be repeated.
+        as_json: Print report.json instead of the verdict.
     """
-    from streameval.analysis import api, outputs
+    from streameval.analysis import api, gates, outputs
 
     refuse_flags(traces, run)
     result = api.run_report(
-        (files or TraceOptions()).inputs(traces),
-        (settings or SettingsOptions()).load(),
-        (time_range or RangeOptions()).between(files),
+        *options.load(traces),
         out=out,
         models=model,
         baseline=baseline,
@@ -56,25 +52,18 @@ def run(
         measures=measure,
         progress=True,
     )
-    from streameval.analysis.gates import exit_status
-
     print_warnings(result)
-    print(outputs.json_text(result) if json else _verdict_text(result), end="")
+    print(outputs.json_text(result) if as_json else _verdict_text(result), end="")
     print(f"Wrote {out / 'report.html'}, report.json and ledger.csv.", file=sys.stderr)
-    return exit_status(result["verdict"], require_verdict)
+    return gates.exit_status(result["verdict"], require_verdict)
 
 
 def print_warnings(result: dict[str, Any]) -> None:
-    from streameval.traces.notes import printable
-
-    for text in result["notes"]:
-        print(f"note: {printable(text)}", file=sys.stderr)
-    texts = list(result["warnings"])
+    remark("note", result["notes"])
+    remark("warning", result["warnings"])
     for name, block in result["models"].items():
-        texts += [f"{name}: {text}" for text in block["warnings"]]
-    texts += result.get("measures", {}).get("warnings", [])
-    for text in texts:
-        print(f"warning: {printable(text)}", file=sys.stderr)
+        remark("warning", (f"{name}: {text}" for text in block["warnings"]))
+    remark("warning", result.get("measures", {}).get("warnings", []))
 
 
 def figures_line(block: dict[str, Any]) -> str:
@@ -91,9 +80,7 @@ def figures_line(block: dict[str, Any]) -> str:
     return line.replace(pages.UNDEFINED, "-")
 
 
-def plain(lines: list[str]) -> str:
-    """Text for a terminal, whatever a name holds."""
-    from streameval.traces.notes import printable
+def for_terminal(lines: list[str]) -> str:
 
     return "".join(printable(line.replace("\u00a0", " ")) + "\n" for line in lines)
 
@@ -106,4 +93,4 @@ def _verdict_text(result: dict[str, Any]) -> str:
         role = " (baseline)" if name == result["baseline"] else ""
         lines += ["", f"{name}{role}: {block['verdict'] or 'no verdict'}"]
         lines += [f"  {line}" for line in (figures_line(block), *block["reasons"])]
-    return plain(lines)
+    return for_terminal(lines)

@@ -1,11 +1,12 @@
 """streameval send"""
 
 import math
-import sys
 from contextlib import closing
 from pathlib import Path
 
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
+from streameval.cli.flags import TraceArgument, refuse_flags
+from streameval.cli.key_options import NO_KEYS, KeyOptions
+from streameval.cli.remarks import remark
 from streameval.cli.trace_options import TraceOptions
 from streameval.errors import StreamevalError
 
@@ -16,11 +17,10 @@ def run(
     speed: float | None = None,
     now: bool = False,
     timeout: float = 10.0,
-    server_key: Path | None = None,
-    key: Path | None = None,
     config: Path | None = None,
+    keys: KeyOptions = NO_KEYS,
     files: TraceOptions | None = None,
-) -> int:
+) -> None:
     """Play a trace into a sidecar, in time order.
 
     Args:
@@ -29,11 +29,8 @@ def run(
         speed: Play at this many times real time. Default: flat out.
         now: Shift all times, so that the trace ends at the moment when sending does.
         timeout: Give up after this many seconds in which the sidecar takes nothing.
-        server_key: The sidecar's public key file, for CURVE.
-        key: Your own secret key file, for CURVE.
         config: The TOML settings file, for its source blocks and the period of a label column.
     """
-    from streameval.client.connection import load_keys
     from streameval.live.sending.player import Player, running_span, shift_to_now
     from streameval.live.sending.sender import connect
     from streameval.records import StreamKey
@@ -54,13 +51,12 @@ def run(
     trace = Trace(sources, settings, progress=True)
     # Connect first, so that a wrong address shows before a long sort.
     with (
-        closing(connect(to, load_keys(server_key, key), timeout)) as sender,
+        closing(connect(to, keys.load(), timeout)) as sender,
         SortedTrace(trace.records(), settings) as ordered,
     ):
         trace.notes.survey.check()
-        for kind, lines in (("note", trace.notes.remarks()), ("warning", trace.notes.warnings())):
-            for line in lines:
-                _say(f"{kind}: {line}")
+        remark("note", trace.notes.remarks())
+        remark("warning", trace.notes.warnings())
         max_jump = settings.confirm(StreamKey()).max_jump
         span = running_span(ordered, max_jump) if now or speed else (0, 0)
         player = Player(sender, span, speed, shift_to_now(span, speed) if now else 0)
@@ -72,9 +68,6 @@ def run(
     if refused:
         raise StreamevalError(f"the sidecar refused {refused:,} of them; last {reason}")
     if not sender.acknowledged:
-        _say("note: this socket confirms nothing; `streameval status` shows what was accepted")
-    return 0
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)
+        remark(
+            "note", ["this socket confirms nothing; `streameval status` shows what was accepted"]
+        )

@@ -2,16 +2,13 @@
 
 import re
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from streameval.cli.flags import Texts
 from streameval.cli.labels_file_options import LabelsFileOptions
 from streameval.cli.mqtt_options import MqttOptions
 from streameval.cli.settings_options import SettingsOptions
 from streameval.errors import StreamevalError, shown
 
-Endpoints = Annotated[tuple[str, ...], Parameter(json_list=False)]
 _PULL, _ACKED = "tcp://127.0.0.1:5555", "tcp://127.0.0.1:5556"
 _SIZES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _SIZES |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
@@ -19,9 +16,9 @@ _SIZES |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 def run(
     *,
-    bind: Endpoints = (),
-    bind_acked: Endpoints = (),
-    subscribe: Endpoints = (),
+    bind: Texts = (),
+    bind_acked: Texts = (),
+    subscribe: Texts = (),
     listen: str = "127.0.0.1:9464",
     token_file: Path | None = None,
     read_token_file: Path | None = None,

@@ -1,62 +1,55 @@
 """streameval state"""
 
-import sys
+import json
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-from cyclopts import App, Parameter
+from cyclopts import App
+
+from streameval.cli.flags import AsJson
+from streameval.cli.remarks import remark
+from streameval.traces.wording import printable
 
 if TYPE_CHECKING:
     from streameval.state.backup import Progress
     from streameval.state.info import StateInfo
 
 run = App(name="state", help="Look at, check or back up a sidecar's state folder.")
-_AsJson = Annotated[bool, Parameter(name="--json")]
 _HOLDS = {"journal": "received since", "archive": "frames since", "history": "received since"}
 
 
 @run.command
-def info(folder: Path, /, *, as_json: _AsJson = False) -> None:
+def info(folder: Path, /, *, as_json: AsJson = False) -> None:
     """Show how far back each tier reaches, and the days of frames that the cap will hold.
 
-    Parameters
-    ----------
-    folder
-        The sidecar's --state. It may be running.
-    as_json
-        Print JSON instead.
+    Args:
+        folder: The sidecar's --state. It may be running.
+        as_json: Print JSON instead.
     """
-    import json
-
     from streameval.state.info import describe_folder
 
     with _progress()("Reading the journal", None):
         state, notes = describe_folder(folder)
     print(json.dumps(_as_map(state, notes), indent=1) if as_json else "\n".join(_lines(state)))
-    _warn(notes)
+    remark("warning", notes)
 
 
 @run.command
-def check(folder: Path, /, *, as_json: _AsJson = False) -> int:
+def check(folder: Path, /, *, as_json: AsJson = False) -> int:
     """Read every block, and say what is damaged. The exit status is 1 if anything is.
 
-    Parameters
-    ----------
-    folder
-        The sidecar's --state, or a backup. Nothing in it is changed.
-    as_json
-        Print JSON instead.
+    Args:
+        folder: The sidecar's --state, or a backup. Nothing in it is changed.
+        as_json: Print JSON instead.
     """
-    import json
-
     from streameval.state import backup
 
     damage = backup.check(folder, _progress())
     if as_json:
         print(json.dumps({"ok": not damage.notes, "warnings": damage.notes}, indent=1))
     else:
-        print("\n".join(map(_printable, damage.notes)) or f"{folder} is whole")
+        print("\n".join(map(printable, damage.notes)) or f"{folder} is whole")
     return int(bool(damage.notes))
 
 
@@ -64,16 +57,13 @@ def check(folder: Path, /, *, as_json: _AsJson = False) -> int:
 def backup(folder: Path, out: Path, /) -> None:
     """Copy a state folder as it is at one moment, with the settings in force.
 
-    Parameters
-    ----------
-    folder
-        The sidecar's --state. It may be running.
-    out
-        A new or empty folder. To restore, give it to serve --state, with its settings.toml.
+    Args:
+        folder: The sidecar's --state. It may be running.
+        out: A new or empty folder. To restore, give it to serve --state, with its settings.toml.
     """
     from streameval.state.backup import SETTINGS_FILE, back_up
 
-    _warn(back_up(folder, out, _progress()))
+    remark("warning", back_up(folder, out, _progress()))
     print(f"Copied {folder} to {out}. To go on from the copy:")
     print(f"streameval serve --state {out} --config {out / SETTINGS_FILE}")
 
@@ -82,15 +72,6 @@ def _progress() -> "Progress":
     from streameval.replay.progress import progress_bar
 
     return partial(progress_bar, wanted=True)
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        print(f"warning: {_printable(note)}", file=sys.stderr)
-
-
-def _printable(note: str) -> str:
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in note)
 
 
 def _as_map(state: "StateInfo", notes: list[str]) -> dict[str, Any]:

@@ -1,10 +1,9 @@
 """streameval status"""
 
+import json
 from pathlib import Path
-from typing import Annotated
 
-from cyclopts import Parameter
-
+from streameval.cli.flags import AsJson
 from streameval.errors import StreamevalError
 
 _VERDICTS = 10
@@ -17,7 +16,7 @@ def run(
     window: str | None = None,
     search: str | None = None,
     token_file: Path | None = None,
-    as_json: Annotated[bool, Parameter(name="--json")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Show a running sidecar's figures, stream health, timeline, latest verdicts and sources.
 
@@ -28,8 +27,6 @@ def run(
         token_file: A file with the token to send, for a sidecar that has --read-token-file.
         as_json: Print JSON instead.
     """
-    import json
-
     from streameval.cli.sidecar_url import fetch
     from streameval.live.web.tokens import first_token
 

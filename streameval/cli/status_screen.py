@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streameval.cli.summary_table import summary_table
-from streameval.traces.notes import printable
+from streameval.traces.wording import printable
 
 Json = Mapping[str, Any]
 

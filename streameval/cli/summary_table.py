@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streameval.times import SECOND, format_duration
-from streameval.traces.notes import printable
+from streameval.traces.wording import printable
 
 Block = Mapping[str, Any]  # of one model, or of one class of it
 _RATIOS = {

@@ -2,18 +2,18 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from streameval.cli.flags import DashedText, Texts
 from streameval.errors import StreamevalError, shown
 
 if TYPE_CHECKING:
     from streameval.traces.inputs import Inputs
 
 Paths = Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True, json_list=False)]
-Texts = Annotated[tuple[str, ...], Parameter(json_list=False)]
 _PLAIN = (
     *("from_name", "timezone", "date_order", "time_unit", "duration_unit", "repeated_hour"),
     *("encoding", "separator", "decimal", "header_row", "skip_bad_rows"),
@@ -21,43 +21,62 @@ _PLAIN = (
 )
 
 
-@Parameter(name="*", group="Files")
 @dataclass(frozen=True, kw_only=True)
-class TraceOptions:
+class TableOptions:
+    """How to read one table of labels. Traces take these flags too."""
+
+    column: Texts = ()
+    "KEY=COLUMN, as in t=Started, predicted=y_pred or t=Date+Time. KEY= reads no column."
+    where: Texts = ()
+    "COLUMN=VALUE keeps only such rows; COLUMN!=VALUE leaves them out."
+    alias: Texts = ()
+    "NAME=ASSET: a file's name for an asset, and the name to use."
+    timezone: DashedText = None
+    "The zone of times that have none, such as Europe/Berlin or +08:00. Default UTC."
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    "Whether 03/04/2026 is in April (dmy) or in March (mdy)."
+    duration_unit: Literal["ns", "us", "ms", "s", "min", "h", "d", "w"] | None = None
+    "What a number in a duration column counts, where its header does not say."
+
+    def given(self) -> dict[str, Any]:
+        keys = (field.name for field in fields(TableOptions))
+        return {key: value for key in keys if (value := getattr(self, key))}
+
+    def inputs_of(self, path: str) -> "Inputs":
+        return TraceOptions(faults=(path,), **self.given()).inputs()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Roles:
+    """A base of its own, so that --help lists these flags first."""
+
     faults: Paths = ()
     "A file, folder or glob of ground truth. May be repeated."
     alarms: Paths = ()
     "The same, of alarms that a device has confirmed."
     exclusions: Paths = ()
     "The same, of time that is not scored."
-    column: Texts = ()
-    "KEY=COLUMN, as in t=row, score=p, predicted=y_pred or t=Date+Time. KEY= reads no column."
+
+
+@Parameter(name="*", group="Files")
+@dataclass(frozen=True, kw_only=True)
+class TraceOptions(TableOptions, _Roles):
     score_column: Texts = ()
     "COLUMN or MODEL=COLUMN, once for each model of a wide table."
     class_scores: str | None = None
     "A classifier's columns, one for each class, as in 'p_{class}'."
-    healthy_class: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
+    healthy_class: DashedText = None
     "The class that is no fault, in predictions, labels and faults."
-    where: Texts = ()
-    "COLUMN=VALUE keeps only such rows; COLUMN!=VALUE leaves them out."
-    alias: Texts = ()
-    "NAME=ASSET: a file's name for an asset, and the name to use."
     fill: Texts = ()
     "KEY=NAME: the asset, model or class of rows that name none."
     from_name: str | None = None
     "Take names from the file's name, as in '{model}_{asset}.csv'."
-    timezone: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None
-    "The zone of times that have none, such as Europe/Berlin or +08:00. Default UTC."
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    "Whether 03/04/2026 is in April (dmy) or in March (mdy)."
     time_unit: Literal["s", "ms", "us", "ns", "excel", "samples"] | None = None
     "What a number in a time column counts. Default: going by its size."
     sample_rate: float | None = None
     "Rows in a second, where row numbers are the time. Default 1."
     warm_up: str | None = None
     "Leave out each stream's frames for this long from its first, such as 10m."
-    duration_unit: Literal["ns", "us", "ms", "s", "min", "h", "d", "w"] | None = None
-    "What a number in a duration column counts, where its header does not say."
     repeated_hour: Literal["first", "second"] | None = None
     "Which is meant by a time that occurs twice, when summer time ends."
     encoding: str | None = None

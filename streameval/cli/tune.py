@@ -2,18 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
-from cyclopts import Parameter
-
-from streameval.cli.range_options import RangeOptions
-from streameval.cli.report import figures_line, plain, print_warnings
-from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
-from streameval.cli.trace_options import Texts, TraceOptions
-from streameval.errors import StreamevalError, require_extra, shown
-
-Values = Annotated[str | None, Parameter(allow_leading_hyphen=True)]
+from streameval.analysis import HOLDOUT
+from streameval.cli.flags import AsJson, DashedText, Texts, TraceArgument, refuse_flags
+from streameval.cli.replay_options import NO_OPTIONS, ReplayOptions
+from streameval.cli.report import figures_line, for_terminal, print_warnings
+from streameval.errors import StreamevalError, shown
 
 
 def run(
@@ -21,17 +16,15 @@ def run(
     out: Path | None = None,
     model: Texts = (),
     by: Literal["asset", "class"] | None = None,
-    holdout: float = 0.3,
+    holdout: float = HOLDOUT,
     holdout_by: Literal["time", "asset"] = "time",
-    try_thresholds: Values = None,
-    try_frames: Values = None,
-    try_clear_frames: Values = None,
-    try_clear_margins: Values = None,
+    try_thresholds: DashedText = None,
+    try_frames: DashedText = None,
+    try_clear_frames: DashedText = None,
+    try_clear_margins: DashedText = None,
     require_verdict: bool = False,
-    json: bool = False,
-    files: TraceOptions | None = None,
-    time_range: RangeOptions | None = None,
-    settings: SettingsOptions | None = None,
+    as_json: AsJson = False,
+    options: ReplayOptions = NO_OPTIONS,
 ) -> int:
     """Find the cheapest threshold and frame count that meet the gates.
 
@@ -48,12 +41,10 @@ def run(
         try_thresholds: As 0.5,0.7,0.9 or FIRST:LAST:COUNT. Default: 40, going by the scores.
         try_frames: Frames that confirm an alarm. Default 1,2,3,5,8.
         try_clear_frames: Frames that end an alarm. Default: as in the settings.
-        try_clear_margins: Distances from the threshold to clear_threshold. Default: as in the
-            settings.
+        try_clear_margins: Distances from threshold to clear_threshold. Default: as set.
         require_verdict: Exit with 3 unless the held-out part gives a go or a no-go.
-        json: Print every point as JSON.
+        as_json: Print every point as JSON.
     """
-    require_extra("report", "Tuning", "scipy", "jinja2", "matplotlib")
     from streameval.analysis import api, gates, outputs
     from streameval.analysis.tuning.choice import NONE
     from streameval.analysis.tuning.points import SearchSpace
@@ -66,9 +57,7 @@ def run(
         _numbers(try_clear_margins, "--try-clear-margins"),
     )
     result = api.run_tune(
-        (files or TraceOptions()).inputs(traces),
-        (settings or SettingsOptions()).load(),
-        (time_range or RangeOptions()).between(files),
+        *options.load(traces),
         out=out,
         models=model,
         grid=grid,
@@ -78,7 +67,7 @@ def run(
         progress=True,
     )
     print_warnings(result)
-    print(outputs.json_text(result) if json else _choice_text(result), end="")
+    print(outputs.json_text(result) if as_json else _choice_text(result), end="")
     if out is None:
         print("Add --out DIR to see recall drawn against false alarms and delay.", file=sys.stderr)
     else:
@@ -128,4 +117,4 @@ def _choice_text(result: dict[str, Any]) -> str:
             *(f"  {reason}" for reason in held_out["reasons"]),
         ]
         lines += ["", *(f"# {line}" for line in findings), *block["settings"].splitlines()]
-    return plain(lines)
+    return for_terminal(lines)

@@ -4,13 +4,9 @@ import ipaddress
 import sys
 import threading
 
-from streameval.cli.range_options import RangeOptions
-from streameval.cli.settings_options import SettingsOptions
-from streameval.cli.trace_argument import TraceArgument, refuse_flags
-from streameval.cli.trace_options import TraceOptions
+from streameval.cli.flags import TraceArgument, refuse_flags
+from streameval.cli.replay_options import NO_OPTIONS, ReplayOptions
 from streameval.errors import StreamevalError
-from streameval.setting_keys import parse_window
-from streameval.times import FOREVER, NEVER
 
 
 def run(
@@ -18,9 +14,7 @@ def run(
     listen: str = "127.0.0.1:0",
     window: str | None = None,
     jobs: int = 1,
-    time_range: RangeOptions | None = None,
-    files: TraceOptions | None = None,
-    options: SettingsOptions | None = None,
+    options: ReplayOptions = NO_OPTIONS,
 ) -> None:
     """Open the console on recorded traces, or on a copied state folder.
 
@@ -38,13 +32,10 @@ def run(
     from streameval.live.web.server import WebServer, parse_listen
 
     refuse_flags(traces, run)
-    settings = (options or SettingsOptions()).load()
-    inputs = (files or TraceOptions()).inputs(traces)
-    between = (time_range or RangeOptions()).between(files)
+    inputs, settings, between = options.load(traces)
+    options.window_length(window or None)
     if not inputs.paths:
         raise StreamevalError("name a trace to view, or give --alarms and --faults")
-    if parse_window(window or "all") is not None and between != (NEVER, FOREVER):
-        raise StreamevalError("give --window, or --from and --until, not both")
     if jobs < 1:
         raise StreamevalError(f"--jobs {jobs}: it must be 1 or more")
     if not _is_loopback(parse_listen(listen)[0]):

@@ -1,4 +1,4 @@
-"""A TRACE on the command line. It may be `-`, so the parser hands it every unknown flag too."""
+"""The kinds of argument that several commands take."""
 
 from collections.abc import Callable, Iterable
 from typing import Annotated
@@ -7,10 +7,14 @@ from cyclopts import App, Parameter
 
 from streameval.errors import StreamevalError, suggest
 
+AsJson = Annotated[bool, Parameter(name="--json")]
+Texts = Annotated[tuple[str, ...], Parameter(json_list=False)]  # a flag that may be repeated
+DashedText = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # such as -05:00
 TraceArgument = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
 def refuse_flags(traces: Iterable[str], command: Callable[..., object]) -> None:
+    """A trace may be `-`, so the parser takes every unknown flag for a trace too."""
     for trace in traces:
         if trace.startswith("-") and trace != "-":
             arguments = App(default_command=command).assemble_argument_collection()
