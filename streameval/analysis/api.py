@@ -121,7 +121,7 @@ def run_report(
     measures: Sequence[str] = (),
     progress: bool = False,
 ) -> "ReportResult":
-    require_extra("report", "The report", "scipy", "jinja2", "matplotlib")
+    require_extra("report", "The report", "jinja2", "matplotlib")
     from streameval.analysis.measuring.choosing import choose_measures
     from streameval.analysis.measuring.scoreboard import scoreboard
     from streameval.analysis.notebook import ReportResult
@@ -157,7 +157,7 @@ def run_tune(
     by: str | None,
     progress: bool = False,
 ) -> "TuneResult":
-    require_extra("report", "Tuning", "scipy", "jinja2", "matplotlib")
+    require_extra("report", "Tuning", "jinja2", "matplotlib")
     from streameval.analysis.notebook import TuneResult
     from streameval.analysis.study import Study
     from streameval.analysis.tuning.holdout import check_holdout

@@ -1,13 +1,22 @@
 """From intervals to a verdict: go, no-go, or too little evidence."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
 
 from streameval.analysis import pages
 from streameval.core.confidence import intervals
 from streameval.core.confidence.evidence import STUCK, Evidence
-from streameval.core.confidence.gate import FAIL, OPEN, PASS, Gate, gates_of, has_class_streams
+from streameval.core.confidence.gate import (
+    FAIL,
+    GATE_METRICS,
+    OPEN,
+    PASS,
+    Gate,
+    gates_of,
+    has_class_streams,
+)
 from streameval.core.confidence.intervals import Interval
 from streameval.errors import plural
 from streameval.settings import Settings
@@ -16,18 +25,12 @@ from streameval.times import HOUR
 GO, NO_GO, SHORT = "go", "no-go", "too little evidence"
 _MAX_SCALE = 1000.0  # past this many times the data, "collect more" is no advice
 
-
-class Kind(NamedTuple):
-    title: str
-    show: Callable[[float | None], str]
-
-
-KINDS = {
-    "min_recall": Kind("Recall", pages.percent),
-    "max_fpr": Kind("False positive rate", pages.percent),
-    "max_false_alarms_per_day": Kind("False alarms per asset-day", pages.number),
-    "max_delay_p95": Kind("P95 delay", pages.duration),
-    "min_score": Kind("Cost score", pages.score),
+_TITLES = {
+    "min_recall": "Recall",
+    "max_fpr": "False positive rate",
+    "max_false_alarms_per_day": "False alarms per asset-day",
+    "max_delay_p95": "P95 delay",
+    "min_score": "Cost score",
 }
 
 
@@ -90,7 +93,7 @@ def _result(gate: Gate, whole: Evidence) -> dict[str, Any]:
     return {
         "gate": gate.name,
         "class": gate.cls,
-        "title": KINDS[gate.name].title + ("" if gate.cls is None else f" of {gate.cls}"),
+        "title": _TITLES[gate.name] + ("" if gate.cls is None else f" of {gate.cls}"),
         "limit": gate.limit,
         **interval.as_json(),
         "status": status,
@@ -106,7 +109,7 @@ def _how_it_counts(gate: Gate, evidence: Evidence, status: str) -> Iterator[str]
     if has_class_streams(evidence) and held.estimate != plain.estimate:
         yield (
             "It counts an asset's healthy time once. Counted for each class stream, the figure "
-            f"is {KINDS[gate.name].show(plain.estimate)}."
+            f"is {pages.figure(gate.metric, plain.estimate)}."
         )
     if status == OPEN and held.low < plain.low and (not_due := evidence.total.not_due):
         yield (
@@ -194,7 +197,7 @@ def _reasons(
         how = "No cheaper than" if loss == never else "Worse than"
         yield f"{how} silence: its loss is {loss}, and never alarming would cost {never}."
     for result in results:
-        show = KINDS[result["gate"]].show
+        show = partial(pages.figure, GATE_METRICS[result["gate"]])
         side = "at least" if result["gate"].startswith("min") else "at most"
         wanted = f"{side} {show(result['limit'])}"
         if result["stuck"]:

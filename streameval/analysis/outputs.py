@@ -1,15 +1,23 @@
 """Writing the files of a report, a tuning or a ranking."""
 
 import csv
+import functools
 import io
 import itertools
 import json
+import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from streameval.errors import StreamevalError
 from streameval.replay.ledger_file import spreadsheet_text
+
+
+def at_path(data: Mapping[str, Any], path: str) -> Any:
+    """The value at a path such as `delay.p95`."""
+    return functools.reduce(operator.getitem, path.split("."), data)
 
 
 def json_text(data: object) -> str:
@@ -41,7 +49,7 @@ def refuse_overwriting(paths: Iterable[Path], inputs: Sequence[str | os.PathLike
 
 
 def refuse_writing_among(paths: Iterable[Path], inputs: Sequence[str]) -> None:
-    """The next run on that folder would take the outputs for traces."""
+    """No output may lie in a folder of inputs, where the next run would take it for a trace."""
     folders = [Path(one) for one in inputs if os.path.isdir(one)]
     for path, folder in itertools.product(paths, folders):
         if path.resolve().is_relative_to(folder.resolve()):

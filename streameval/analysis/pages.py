@@ -11,7 +11,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from streameval import __version__
-from streameval.errors import require_extra
+from streameval.core.confidence.gate import GATE_METRICS
+from streameval.errors import first_few, plural
 from streameval.times import SECOND, format_duration, format_time, parse_time
 
 if TYPE_CHECKING:
@@ -54,7 +55,6 @@ def chart(
 
     The default size stays readable on a phone. The user's own matplotlib style is not used.
     """
-    require_extra("report", "Drawing a chart", "matplotlib", "jinja2")
     from markupsafe import Markup, escape
     from matplotlib import style
     from matplotlib.figure import Figure
@@ -63,10 +63,10 @@ def chart(
     with style.context(["default", _CHART_STYLE]), warnings.catch_warnings():
         # The browser draws the text, with fonts of its own.
         warnings.filterwarnings("ignore", "Glyph .* missing from")
-        figure = Figure(figsize=size, layout="constrained")
-        draw(figure.add_subplot())
+        drawing = Figure(figsize=size, layout="constrained")
+        draw(drawing.add_subplot())
         unset = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-        figure.savefig(out, format="svg", metadata=unset, transparent=True)
+        drawing.savefig(out, format="svg", metadata=unset, transparent=True)
     svg = out.getvalue()
     box = re.findall(r'viewBox="[^"]*"', svg)[0]
     body = svg[svg.index("</defs>") + len("</defs>") :]  # less a style rule for the whole page
@@ -120,6 +120,15 @@ def duration(seconds: float | None) -> str:
     return f"{number(float(amount))}\u00a0{'min' if unit == 'm' else unit}"
 
 
+def figure(metric: str, value: float | None) -> str:
+    """A value of one of the metrics that have an interval, in that metric's form."""
+    if metric in ("recall", "fpr"):
+        return percent(value)
+    if metric.startswith("delay"):
+        return duration(value)
+    return score(value) if metric == "score" else number(value)
+
+
 def moment(text: str | None) -> str:
     """An RFC 3339 time for people. One in 1970 is taken for seconds since the start of a run."""
     if text is None:
@@ -151,7 +160,6 @@ def short(name: str) -> str:
 
 @functools.cache
 def _environment() -> "Environment":
-    require_extra("report", "Writing a page", "jinja2")
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -165,5 +173,6 @@ def _environment() -> "Environment":
     environment.filters |= {"time": format_time, "with_code": with_code}
     environment.filters["getitem"] = lambda key, table: table[key]
     environment.tests["containing"] = operator.contains
-    environment.globals["version"] = __version__
+    environment.globals |= {f.__name__: f for f in (figure, plural, first_few)}
+    environment.globals |= {"version": __version__, "gate_metrics": GATE_METRICS}
     return environment

@@ -13,7 +13,7 @@ from streameval import __version__
 from streameval.analysis.hashes import json_sha256, reading_flags, source_sha256
 from streameval.analysis.outputs import refuse_overwriting, refuse_writing_among
 from streameval.core import spans
-from streameval.core.confidence import evidence
+from streameval.core.confidence.evidence import Evidence, block_edges, cut
 from streameval.core.results import watched
 from streameval.core.results.notices import Notice
 from streameval.core.results.unused_settings import unused_settings
@@ -54,16 +54,6 @@ class Casebook(NamedTuple):
     @property
     def judged(self) -> list[Case]:
         return [case for case in self.cases if case.row.verdict in JUDGED]
-
-
-def choose_models(wanted: Iterable[str], known: Sequence[str], flag: str) -> list[str]:
-    chosen = list(dict.fromkeys(wanted))
-    for name in chosen:
-        if name not in known:
-            raise StreamevalError(
-                f"{flag}: there is no model {shown(name)}; {suggest(name, known)}"
-            )
-    return chosen
 
 
 def notice_texts(notices: list[Notice], model: str | None) -> list[str]:
@@ -109,12 +99,21 @@ class Study:
         self.casebook = functools.cache(self._casebook)
 
     def _about_unused_settings(self) -> list[str]:
-        """A deadline or a training period that applies to nothing can turn a verdict."""
+        """Names every unused table: a deadline that applies to nothing can turn a verdict."""
         found = self.evaluation
         assert found.findings is not None
         unused = unused_settings(self.settings, found.tallies, found.findings)
         tables = ", ".join(f"[{table}]" for table, near in unused if near is None)
         return [f"The settings under {tables} apply to nothing in this data."] if tables else []
+
+    def named_models(self, wanted: Iterable[str], flag: str = "--model") -> list[str]:
+        chosen = list(dict.fromkeys(wanted))
+        for name in chosen:
+            if name not in self.models:
+                raise StreamevalError(
+                    f"{flag}: there is no model {shown(name)}; {suggest(name, self.models)}"
+                )
+        return chosen
 
     def streams(self, model: str) -> list[tuple[AssetView, StreamView]]:
         views = self.views.values()
@@ -143,7 +142,7 @@ class Study:
         return load_trace(self._trace, settings, progress=self.progress, points=points).engine
 
     def let_frames_go(self) -> None:
-        """After the last look at them."""
+        """Frees the frames that are held. Call it after the last look at them."""
         self._trace.let_go()
         _return_free_memory()
 
@@ -191,16 +190,12 @@ class Study:
                 f"Leave it out with {' or '.join(mends)}"
             )
 
-    def cells(self, model: str, asset: str, within: Iterable[Span]) -> list[evidence.Cell]:
-        return evidence.cut(self.engine, [self.views[asset]], within, self.edges(model), model)
-
-    def evidence(self, model: str) -> evidence.Evidence:
-        views, edges = self.views.values(), self.edges(model)
-        cells = evidence.cut(self.engine, views, [self.between], edges, model)
-        return evidence.Evidence(cells, self.settings)
+    def evidence(self, model: str) -> Evidence:
+        cells = cut(self.engine, self.views.values(), [self.between], self.edges(model), model)
+        return Evidence(cells, self.settings)
 
     def _edges(self, model: str) -> list[int]:
-        return evidence.block_edges(self.views.values(), [model], self.between)
+        return block_edges(self.views.values(), [model], self.between)
 
     def _casebook(self, model: str) -> Casebook:
         found = Casebook([], {})

@@ -48,7 +48,7 @@ def run(
     from streameval.analysis.measuring.choosing import choose_measures
     from streameval.analysis.measuring.scoreboard import scoreboard
     from streameval.analysis.outputs import json_text
-    from streameval.analysis.study import Study, choose_models
+    from streameval.analysis.study import Study
 
     refuse_flags(traces, run)
     chosen = choose_measures(measure or ["all"])
@@ -61,7 +61,7 @@ def run(
         raise StreamevalError(f"--seed {seed}: it must be 0 or more")
     # No measure joins faults, and unjoining them would take a second reading.
     study = Study(inputs, settings.overridden("match", merge_gap=0), between, True, [])
-    models = choose_models(model, study.models, "--model") or study.models
+    models = study.named_models(model) or study.models
     board = scoreboard(study, models, chosen, seed=seed, optimise=optimise, progress=True)
     if not any(block["frames"] for block in board["models"].values()):
         raise StreamevalError(_why_no_frames(board))
@@ -98,6 +98,7 @@ def _print_tables(board: dict[str, Any], by_asset: bool) -> None:
 
     from streameval.analysis.measuring import scoreboard
     from streameval.analysis.measuring.catalogue import MEASURES
+    from streameval.analysis.measuring.measured import BASELINES
 
     console = Console()
     console.print("Frames fire at the threshold alone: no confirmation, no tolerances.")
@@ -108,7 +109,7 @@ def _print_tables(board: dict[str, Any], by_asset: bool) -> None:
         searched = entry["parameters"].get("optimise", False)
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         table.add_column(overflow="fold")
-        for header in ("value ", *scoreboard.BASELINES, *["threshold"] * searched):
+        for header in ("value ", *BASELINES, *["threshold"] * searched):
             table.add_column(header, justify="right", no_wrap=True)
         for path, figure in MEASURES[name].figures.items():
             table.add_row(Text(figure.title, "bold"))

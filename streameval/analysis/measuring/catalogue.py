@@ -1,7 +1,5 @@
 """The table of measures: each one's variant, parameters and figures, and how it is pooled."""
 
-import functools
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from statistics import fmean
@@ -223,10 +221,6 @@ def described(chosen: Chosen, optimise: bool = False) -> Values:
         }
         for name, parameters in chosen.items()
     }
-
-
-def figure_at(values: Values, path: str) -> Any:
-    return functools.reduce(operator.getitem, path.split("."), values)
 
 
 def pooled(name: str, parts: Sequence[Values], has_fault: Sequence[bool]) -> Values:

@@ -30,6 +30,5 @@ def _counts_by_threshold(series: Series) -> tuple[Ints, Ints]:
     """The faulty and the healthy frames that fire at each distinct score, from the highest down."""
     distinct = np.unique(series.scores)[::-1]
     faulty, healthy = np.sort(series.scores[series.faulty]), np.sort(series.scores[~series.faulty])
-    return len(faulty) - faulty.searchsorted(distinct), len(healthy) - healthy.searchsorted(
-        distinct
-    )
+    tp, fp = (len(scores) - scores.searchsorted(distinct) for scores in (faulty, healthy))
+    return tp, fp

@@ -20,8 +20,9 @@ from streameval.errors import StreamevalError, shown
 from streameval.settings import Settings
 from streameval.traces.columns.cells import NOTHING
 from streameval.traces.headers import plain
-from streameval.traces.inputs import Inputs, ReadOptions, find_sources
+from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.notes import ReadNotes
+from streameval.traces.options import ReadOptions
 from streameval.traces.reading import Reading
 from streameval.traces.text_rows import TextRows
 

@@ -18,7 +18,7 @@ from streameval.analysis.ranking.results import (
 from streameval.analysis.ranking.run_measures import RunMeasures
 from streameval.analysis.ranking.runs import Needs, Piece, RunPlan, Task, run_name
 from streameval.analysis.ranking.scoring import Scoring
-from streameval.analysis.study import Study, choose_models
+from streameval.analysis.study import Study
 from streameval.core import spans
 from streameval.core.confidence.evidence import without_faults
 from streameval.core.confidence.gate import gates_of
@@ -54,7 +54,7 @@ def from_traces(
     measures: Chosen,
 ) -> Gathered:
     settings, evaluation = study.settings, study.evaluation
-    models = sorted(choose_models(names, study.models, "--model") or study.models)
+    models = sorted(study.named_models(names) or study.models)
     for model in models:
         study.refuse_leakage(model)
     offered = _offered(sorted({cls for _, cls in evaluation.tallies}), settings)

@@ -11,7 +11,7 @@ from streameval.analysis.hashes import json_sha256, reading_flags, sha256_of, so
 from streameval.analysis.measuring.catalogue import Chosen, described
 from streameval.analysis.measuring.choosing import scored_measures
 from streameval.analysis.outputs import refuse_overwriting
-from streameval.analysis.ranking import leaderboard, output
+from streameval.analysis.ranking import leaderboard, ranking_files
 from streameval.analysis.ranking.leaderboard import Leaderboard
 from streameval.analysis.ranking.lint import MAX_SEED, check
 from streameval.analysis.ranking.lint_findings import LintError
@@ -22,7 +22,8 @@ from streameval.core.results import watched
 from streameval.errors import StreamevalError
 from streameval.settings import Settings
 from streameval.times import SECOND
-from streameval.traces.inputs import Inputs, Source
+from streameval.traces.inputs import Inputs
+from streameval.traces.source import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,7 @@ def run(
             [column.name for column in scoring.columns()], job.scope.measures
         )
         job = replace(job, scope=replace(job.scope, measures=measures))
-    paths = output.output_paths(scoring, out) if write else {}
+    paths = ranking_files.output_paths(scoring, out) if write else {}
     if job.results is not None:
         paths.pop("results", None)
     found = _gather(job, scoring, list(paths.values()), progress)
@@ -70,9 +71,11 @@ def run(
     if write:
         inputs = [str(job.scoring), *(source.path for source in found.sources)]
         refuse_overwriting(paths.values(), inputs)
-        earlier = output.earlier_outputs(paths["manifest"])
+        earlier = ranking_files.earlier_outputs(paths["manifest"])
         trace_rows = found.rows if job.results is None else None
-        output.write(board, scoring, paths, _provenance(job, found), _options(job), trace_rows)
+        ranking_files.write(
+            board, scoring, paths, _provenance(job, found), _options(job), trace_rows
+        )
         # Left beside the new files, an earlier run's would pass for this one's.
         in_use = [*paths.values(), *map(Path, filter(os.path.exists, inputs))]
         for path in earlier:

@@ -76,10 +76,10 @@ def build(
     buckets = _buckets([round(objective[model], DECIMALS) for model in ranked], scoring)
     rows = []
     for rank, model in enumerate(ranked, 1):
-        suite = {k: plain(kind.suite[models.index(model)]) for k, kind in scores.kinds.items()}
+        suite = {k: _for_json(kind.suite[models.index(model)]) for k, kind in scores.kinds.items()}
         bucket = next((one["name"] for one in buckets if rank <= one["last_rank"]), "")
         found = comparisons.get(model, _NO_COMPARISON)
-        test = plain([found.delta, found.ci_low, found.ci_high, found.p, found.p_holm])
+        test = _for_json([found.delta, found.ci_low, found.ci_high, found.p, found.p_holm])
         scored = suite["score_norm"], suite.get("score_raw")
         rows.append(Standing(rank, model, *scored, bucket, *test, promoted=found.promoted))  # type: ignore[misc]
     breakdown = {
@@ -99,15 +99,15 @@ def build(
         "unranked": unranked,
         "warnings": warnings,
     }
-    return Leaderboard(rows, baseline, unranked, warnings, plain(breakdown))
+    return Leaderboard(rows, baseline, unranked, warnings, _for_json(breakdown))
 
 
-def plain(value: Any) -> Any:
-    """For JSON: NaN is null, and floats lose the last digits, in which machines may differ."""
+def _for_json(value: Any) -> Any:
+    """NaN becomes null, and floats lose the last digits, in which machines may differ."""
     if isinstance(value, dict):
-        return {key: plain(inner) for key, inner in value.items()}
+        return {key: _for_json(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(inner) for inner in value]
+        return [_for_json(inner) for inner in value]
     if isinstance(value, float):
         return None if math.isnan(value) else float(f"{value:.12g}") + 0.0
     return value

@@ -112,7 +112,7 @@ def _check_dimensions(declarations: Place, metrics: list[ScoredMetric]) -> None:
 
 
 def _by_key(place: Place, units: dict[str, str], rule: str) -> dict[str, tuple[Quantity, Place]]:
-    """A map whose keys are metrics, in any unit."""
+    """Reads a map whose keys are metrics in any unit, and gives it by `Quantity.key`."""
     found: dict[str, tuple[Quantity, Place]] = {}
     for name, inner in place.entries(rule).items():
         named = quantity(name, units)

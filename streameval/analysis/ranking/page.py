@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from streameval.analysis.pages import UNDEFINED, chart, render, short
 from streameval.analysis.ranking.leaderboard import Leaderboard, Standing
 from streameval.analysis.ranking.scoring import Scoring
-from streameval.traces.notes import printable
+from streameval.traces.wording import printable
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

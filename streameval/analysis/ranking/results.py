@@ -14,7 +14,7 @@ from streameval.analysis.ranking.scoring import Scoring
 from streameval.analysis.ranking.units import Quantity, quantity
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.records import Floats
-from streameval.traces.inputs import Source
+from streameval.traces.source import Source
 
 KEYS = ("model_id", "task", "run")
 SAMPLES, VERSION, SHARED_RUNS = "samples", "version", "shared_runs"
@@ -105,7 +105,7 @@ class Results:
         return math.fsum(math.fsum(given) / len(given) for given in counts.values())
 
     def warnings(self) -> Iterator[str]:
-        """One model's shares in percent would win every ranking."""
+        """Of shares above 1: a model that gives them in percent would win every ranking."""
         for at, column in enumerate(self.columns):
             if column.unit == "1" and column.name not in self._scoring.units:
                 over = {
@@ -141,14 +141,13 @@ class Gathered(NamedTuple):
     rows: Sequence[Row] = ()  # unless they are a file's
 
 
-def from_rows(rows: Iterable[Row], scoring: Scoring, source: str = "results") -> Results:
-    rows = list(rows)
+def from_rows(rows: Sequence[Row], scoring: Scoring) -> Results:
     if not rows or not all(isinstance(row, Mapping) for row in rows):
-        raise StreamevalError(f"{source}: give a map for each model, task and run")
+        raise StreamevalError("results: give a map for each model, task and run")
     header = dict.fromkeys(key for row in rows for key in row if isinstance(key, str))
-    results = Results(scoring, header, source)
+    results = Results(scoring, header, "results")
     for number, row in enumerate(rows, 1):
-        results.add(row, f"{source}, row {number}")
+        results.add(row, f"results, row {number}")
     return results
 
 

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from streameval.analysis.measuring.catalogue import FIGURES, Chosen, Values, figure_at
-from streameval.analysis.measuring.scoreboard import Measured, no_better_than_random
+from streameval.analysis.measuring.catalogue import FIGURES, Chosen, Values
+from streameval.analysis.measuring.measured import Measured
+from streameval.analysis.measuring.scoreboard import no_better_than_random
 from streameval.analysis.measuring.series import Series, SeriesReader, in_faults
+from streameval.analysis.outputs import at_path
 from streameval.analysis.ranking.runs import Piece, Task
 from streameval.analysis.study import Study
 from streameval.core.spans import contains, union
@@ -27,7 +29,7 @@ class RunMeasures:
         values = Measured(corpus, self._chosen, self._seed).over(corpus)
         paths = [path for path in FIGURES if path.partition(".")[0] in self._chosen]
         paths += [f"baselines.{name}.{path}" for path in paths for name in values["baselines"]]
-        return {path: figure_at(values, path) if corpus else None for path in paths}
+        return {path: at_path(values, path) if corpus else None for path in paths}
 
     def _in_run(self, model: str, task: Task, run: list[Piece]) -> Iterator[Series]:
         for asset in dict.fromkeys(piece.asset for piece in run):

@@ -104,7 +104,7 @@ class RunPlan:
                 self._unjudged[verdict.asset].add((verdict.model, verdict.cls, verdict.t))
 
     def _fault_classes(self, assets: Sequence[str]) -> list[str]:
-        """Those that some model was judged on: a year of work orders holds many others."""
+        """The classes that some model was judged on. A year of work orders holds many others."""
         return sorted({cls for asset in assets for cls in self._judged[asset]})
 
     def _by_class(self) -> list[Task]:
@@ -175,7 +175,7 @@ class RunPlan:
         # A fault that is still pending for one model is taken from all: the instant of its onset.
         unjudged = self._unjudged[asset]
         onsets = [t for model, cls, t in unjudged if model in self.models and cls in task.classes]
-        holes = np.array([(t, t + 1) for t in onsets], np.int64).reshape(-1, 2)
+        holes = spans.rows_of([(t, t + 1) for t in onsets], 2)
         return spans.complement(spans.union(holes, *(spans.complement(r) for _, r in duty)))
 
     def _say_what_is_lost(self, task: Task, shared: dict[str, Ints]) -> None:

@@ -75,7 +75,7 @@ class Scoring(Struct, frozen=True, kw_only=True):
 
 
 def why_no_raw_score(metrics: list[ScoredMetric], combine: str) -> str | None:
-    """Why steps 3 and 4 cannot be done on the raw values, if they cannot."""
+    """Why the raw values cannot be combined into one score, or None if they can."""
     if len({metric.quantity.dimension for metric in metrics}) > 1:
         listed = ", ".join(
             f"{m.name} ({m.quantity.dimension if m.quantity.unit else 'unknown'})" for m in metrics

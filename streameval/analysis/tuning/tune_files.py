@@ -1,13 +1,12 @@
 """The sweep as a page, as JSON and as a table."""
 
-import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from streameval.analysis import outputs, pages
 from streameval.analysis.tuning import advice, choice
+from streameval.analysis.tuning.model_tuning import PARTS
 from streameval.analysis.tuning.points import Point
-from streameval.core.confidence.gate import GATE_METRICS
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -37,13 +36,13 @@ WORTH = {
     advice.KEEP: "Points of their own gain nothing: take the common point alone.",
 }
 _WORDS = {"why": WHY, "actions": ACTIONS, "worth": WORTH}
-_COLUMNS = {
-    **{key: ("events", key) for key in ("tp", "fn", "fp", "tn", "recall", "fpr")},
-    "false_alarms_per_hour": ("false_alarms_per_hour",),
-    "delay_median": ("delay", "median"),
-    "delay_p95": ("delay", "p95"),
-    "loss": ("cost", "loss"),
-    "score": ("cost", "score"),
+_COLUMNS = {  # of points.csv, each with its path in a point's figures
+    **{key: f"events.{key}" for key in ("tp", "fn", "fp", "tn", "recall", "fpr")},
+    "false_alarms_per_hour": "false_alarms_per_hour",
+    "delay_median": "delay.median",
+    "delay_p95": "delay.p95",
+    "loss": "cost.loss",
+    "score": "cost.score",
 }
 
 
@@ -52,9 +51,7 @@ def write_tuning(result: dict[str, Any], out: Path) -> None:
         name: [_chart(name, block, column) for column in ("false_alarms_per_hour", "delay_p95")]
         for name, block in result["models"].items()
     }
-    page = pages.render(
-        "templates/tune.html.j2", result=result, charts=charts, kinds=GATE_METRICS, **_WORDS
-    )
+    page = pages.render("templates/tune.html.j2", result=result, charts=charts, **_WORDS)
     texts = page, outputs.json_text(result), outputs.csv_text(point_rows(result))
     for name, text in zip(FILES, texts, strict=True):
         outputs.save(out / name, text)
@@ -70,12 +67,12 @@ def point_rows(result: dict[str, Any]) -> list[dict[str, Any]]:
         | {column: _value(point[part], column) for column in _COLUMNS}
         for name, block in result["models"].items()
         for point in block["points"]
-        for part in ("earlier", "held_out")
+        for part in PARTS
     ]
 
 
 def _value(figures: dict[str, Any], column: str) -> Any:
-    return functools.reduce(lambda inner, key: inner[key], _COLUMNS[column], figures)
+    return outputs.at_path(figures, _COLUMNS[column])
 
 
 def _chart(name: str, block: dict[str, Any], column: str) -> "Markup":

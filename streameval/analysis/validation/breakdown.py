@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from streameval.analysis.study import Study
-from streameval.core.confidence.evidence import Cell, Evidence
+from streameval.core.confidence.evidence import Cell, Evidence, cut
 from streameval.core.results.tally import COUNTS, model_figures, ratio
 from streameval.core.results.views import AssetView
 from streameval.core.spans import Span
@@ -49,9 +49,11 @@ def by_regime(study: Study, model: str, evidence: Evidence) -> dict[str, Any]:
     if not any(view.regimes for view in study.views.values()):
         return {}
     groups: dict[str, list[Cell]] = {}
-    for asset, view in study.views.items():
+    for view in study.views.values():
         for name, within in _regime_spans(view, study.between).items():
-            groups.setdefault(name, []).extend(study.cells(model, asset, within))
+            groups.setdefault(name, []).extend(
+                cut(study.engine, [view], within, study.edges(model), model)
+            )
     return _figures_of(groups, evidence)
 
 

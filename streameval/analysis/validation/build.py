@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from streameval.analysis import gates
-from streameval.analysis.study import Study, choose_models, notice_texts
+from streameval.analysis.study import Study, notice_texts
 from streameval.analysis.validation import breakdown, opening, scenarios, timing, validity
 from streameval.analysis.validation.comparison import compare
 from streameval.analysis.validation.operator_load import operator_load
@@ -17,9 +17,9 @@ def build_report(
     study: Study, models: Sequence[str], baseline: str | None, delay_weight: float
 ) -> dict[str, Any]:
     """The verdict is the worst of the candidates': `models`, or else all but the baseline."""
-    baselines = choose_models([] if baseline is None else [baseline], study.models, "--baseline")
+    baselines = study.named_models([] if baseline is None else [baseline], "--baseline")
     others = [name for name in study.models if name != baseline]
-    candidates = choose_models(models, study.models, "--model") or others or baselines
+    candidates = study.named_models(models) or others or baselines
     names = list(dict.fromkeys([*candidates, *baselines]))
     for name in names:
         study.refuse_leakage(name)

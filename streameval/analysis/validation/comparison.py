@@ -98,8 +98,8 @@ class _Table:
     def __init__(self, study: Study, edges: list[int]) -> None:
         self.cost, self.edges = study.settings.cost, edges
         self.number = {asset: number for number, asset in enumerate(study.views)}
-        # Asset, block, gains in detections, in false alarms and in fault-free ones, their price,
-        # faults, days.
+        # A row is: asset, block; the candidate's excess of detections, of false alarms and of
+        # fault-free false alarms; the price of one such event; the faults and healthy days seen.
         self.rows: list[tuple[float, ...]] = []
 
     def add_fault(self, row: Verdict, gain: int) -> None:

@@ -8,8 +8,8 @@ from streameval.analysis.measuring import scoreboard
 from streameval.analysis.measuring.catalogue import MEASURES
 from streameval.analysis.study import Study
 from streameval.analysis.validation import charts, validity
-from streameval.analysis.validation.timelines import HEIGHT, Timelines
-from streameval.core.confidence.gate import GATE_METRICS
+from streameval.analysis.validation.strips import HEIGHT
+from streameval.analysis.validation.timelines import Timelines
 from streameval.replay.ledger_file import write_ledger
 
 FILES = ("report.html", "report.json", "ledger.csv")
@@ -17,7 +17,6 @@ FILES = ("report.html", "report.json", "ledger.csv")
 
 def write_report(report: dict[str, Any], study: Study, out: Path, max_pictures: int) -> None:
     timelines = Timelines(study, report, max_pictures)
-    timelines.read_scores()
     blocks = report["models"].items()
     measured = report["measures"]["models"].items() if "measures" in report else ()
     page = pages.render(
@@ -25,7 +24,6 @@ def write_report(report: dict[str, Any], study: Study, out: Path, max_pictures: 
         report=report,
         timelines=timelines,
         plot_height=HEIGHT,
-        kinds=GATE_METRICS,
         scope=validity.scope,
         settings_text=outputs.json_text(report["settings"]),
         delay_charts={name: charts.delay_chart(study, name, block) for name, block in blocks},

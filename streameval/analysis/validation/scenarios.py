@@ -59,11 +59,7 @@ def _scenario(
         terms = {"recall": events["recall"], "fpr": 1 - events["fpr"], "delay": timely}
         return float(sum(w * terms[term] for term, w in weights(w_delay, of_recall).items()))
 
-    defined = None not in (events["recall"], events["fpr"], cost["score"], timely)
-    # `score_always` is the faults' share of the worst loss, so it follows the counts.
-    by_count = cost["score_always"]
-    by_cost = _miss_share(evidence) if defined else None
-    return {
+    found = {
         "name": name,
         "kind": kind,
         "miss": None if only is None else only.miss,
@@ -71,14 +67,18 @@ def _scenario(
         **cost,
         "score_interval": evidence.interval("score").as_json(),
         "cheaper_than_silence": against_silence(evidence)["cheaper"],
-        "weights": weights(weight, by_count) if defined else None,
-        "composite": composite(weight, by_count) if defined else None,
-        "composite_range": sorted(composite(w, by_count) for w in DELAY_WEIGHTS)
-        if defined
-        else None,
-        "weights_by_cost": None if by_cost is None else weights(weight, by_cost),
-        "composite_by_cost": None if by_cost is None else composite(weight, by_cost),
+        **dict.fromkeys(("weights", "composite", "composite_range")),
+        **dict.fromkeys(("weights_by_cost", "composite_by_cost")),
     }
+    if None in (events["recall"], events["fpr"], cost["score"], timely):
+        return found
+    by_count = cost["score_always"]  # the faults' share of the worst loss, which follows the counts
+    found |= {"weights": weights(weight, by_count), "composite": composite(weight, by_count)}
+    found["composite_range"] = sorted(composite(w, by_count) for w in DELAY_WEIGHTS)
+    if (by_cost := _miss_share(evidence)) is not None:
+        found["weights_by_cost"] = weights(weight, by_cost)
+        found["composite_by_cost"] = composite(weight, by_cost)
+    return found
 
 
 def _miss_share(evidence: Evidence) -> float | None:

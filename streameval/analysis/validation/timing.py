@@ -1,6 +1,5 @@
 """Where the delay goes, and how it stands against deadlines and the design bound."""
 
-from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -22,15 +21,8 @@ def operating_points(study: Study, model: str) -> list[dict[str, Any]]:
             c for (t, c), end in zip(stream.points, ends, strict=True) if t < last and end > first
         ]
         for c in dict.fromkeys(used or [stream.confirm]):
-            key = (
-                stream.has_frames,
-                c.threshold,
-                c.direction,
-                c.frames,
-                c.clears_at,
-                c.clear_frames,
-            )
-            groups.setdefault(key, []).append((view.name, stream))
+            keys = c.threshold, c.direction, c.frames, c.clears_at, c.clear_frames
+            groups.setdefault((stream.has_frames, *keys), []).append((view.name, stream))
     names = ("scored", "threshold", "direction", "frames", "clear_threshold", "clear_frames")
     points = []
     for key, members in sorted(groups.items(), key=lambda group: -len(group[1])):
@@ -56,7 +48,7 @@ def delay_by_class(study: Study, model: str) -> dict[str, Any]:
         judges = [stream for case in cases for stream in study.judges(case.row)]
         found[cls] = {
             "deadline": None if deadline is None else deadline / SECOND,
-            "late": Counter(case.row.reason for case in cases)["late"],
+            "late": sum(case.row.reason == "late" for case in cases),
             "parts": _parts(cases),
             "design_bound": _design_bound(study.settings.model(model).feature_window, judges),
         }
