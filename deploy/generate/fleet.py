@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from deploy.generate.panels import bars, board, number
-from deploy.generate.queries import Figures, defined, selector
+from deploy.generate.queries import Figures, defined, selector, top_ten
 from deploy.generate.sections import (
     CLASSES,
     MODELS,
@@ -34,7 +34,7 @@ def fleet() -> Any:
     silent = f"sum by (instance, model) (streameval_asset_model_silent{selector(instance, MODELS)})"
 
     def highest(figure: str) -> str:
-        return f"sort_desc(topk(10, {defined(figure)}))"
+        return top_ten(defined(figure))
 
     health = [
         number(

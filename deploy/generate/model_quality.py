@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from deploy.generate.panels import bars, board, graph, variable
-from deploy.generate.queries import Figures, defined, selector
+from deploy.generate.queries import Figures, defined, selector, top_ten
 from deploy.generate.sections import (
     CLASSES,
     MODEL,
@@ -82,7 +82,7 @@ def model_quality() -> Any:
             "Most gaps",
             "Steps longer than max_gap, since the start.",
             "short",
-            {"{{asset}}": f"sort_desc(topk(10, streameval_asset_gaps{here} > 0))"},
+            {"{{asset}}": top_ten(f"streameval_asset_gaps{here} > 0")},
             6,
         ),
         bars(

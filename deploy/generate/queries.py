@@ -108,6 +108,10 @@ class Figures:
         return f"histogram_quantile({quantile}, sum by ({self.by}, le) ({buckets}))"
 
 
+def top_ten(figure: str) -> str:
+    return f"sort_desc(topk(10, {figure}))"
+
+
 def defined(figure: str) -> str:
     """Drops NaN, so that an undefined figure is no data and never the best or worst of ten."""
     return f"({figure}) >= 0"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from deploy.generate.panels import annotation, bars, graph, linked, number, variable
-from deploy.generate.queries import Figures, defined, selector
+from deploy.generate.queries import Figures, defined, selector, top_ten
 from streameval.core.confidence.intervals import FEW_FAULTS
 
 MODELS = 'model=~"$model"'
@@ -258,7 +258,7 @@ def reviews(instance: str) -> list[Any]:
 def by_asset(instance: str, legend: str) -> list[Any]:
     def most(name: str) -> str:
         series = f"streameval_asset_{name}{selector(instance, MODELS, WINDOW)}"
-        return f"sort_desc(topk(10, {series} > 0))"
+        return top_ten(f"{series} > 0")
 
     about = "Over all classes. Assets that max_series left out are not here."
     panels = [
@@ -282,5 +282,4 @@ def by_asset(instance: str, legend: str) -> list[Any]:
 
 
 def furthest_behind(here: str) -> str:
-    lag = f"time() - {REACH}{here}"
-    return f"sort_desc(topk(10, {defined(f'clamp_min({lag}, 0)')}))"
+    return top_ten(defined(f"clamp_min(time() - {REACH}{here}, 0)"))

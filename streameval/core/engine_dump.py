@@ -18,6 +18,7 @@ from streameval.core.assets.arrears import Arrears
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.intake import Intake
 from streameval.core.assets.revisions import Labels, Revisions
+from streameval.core.assets.stream_dump import dump_stream, load_stream
 from streameval.core.frames.past import Tables, TrackKey
 from streameval.errors import StreamevalError
 from streameval.parsing import parse_record
@@ -81,10 +82,10 @@ def restore(
             asset = intake.assets[name]  # new settings may have ended some of its streams
             for model, cls, each in stored["streams"]:
                 if stream := asset.streams.get((model, cls)):
-                    stream.load(each)
+                    load_stream(stream, each)
             for model, each in stored.get("unions", {}).items():
                 if model in asset.unions:
-                    asset.unions[model].load(each)
+                    load_stream(asset.unions[model], each)
             for union in intake.assets[name].unions.values():
                 union.catch_up()
         return int(state["counts"]["evicted"])
@@ -171,8 +172,8 @@ def _dump_asset(asset: Asset, tables: bool) -> dict[str, Any]:
             for key, records in signals.alarms.items()
         ],
         "folded_ids": [[*key, to_bytes(each.folded_ids)] for key, each in signals.alarms.items()],
-        "streams": [[*key, stream.dump()] for key, stream in asset.streams.items()],
-        "unions": {model: union.dump() for model, union in asset.unions.items()},
+        "streams": [[*key, dump_stream(stream)] for key, stream in asset.streams.items()],
+        "unions": {model: dump_stream(union) for model, union in asset.unions.items()},
     }
 
 

@@ -23,8 +23,8 @@ class LabelRuns:
         if batch.label is None or not len(batch.t):
             return
         ids = np.array([self._track(key).feed for key in batch.streams], np.int32)
-        ids = ids[:1] if batch.index is None else ids.take(batch.index)
-        self._bank.add(ids, as_columns(batch.t, batch.label.astype(np.float64), None, None))
+        labels = as_columns(batch.t, batch.label.astype(np.float64), None, None)
+        self._bank.add(batch.by_row(ids), labels)
 
     def _track(self, key: StreamKey) -> Track:
         if key not in self._tracks:
@@ -57,8 +57,6 @@ class LabelRuns:
             for start, end in track.alarms[:, :2].tolist():
                 if across_gap.get(previous_end) != start:
                     onset = start
-                previous_end = end
-                ends[key.asset, key.cls, onset] = max(
-                    end, ends.get((key.asset, key.cls, onset), end)
-                )
+                previous_end, fault = end, (key.asset, key.cls, onset)
+                ends[fault] = max(end, ends.get(fault, end))
         return [Fault(asset=a, cls=cls, t=t, end=end) for (a, cls, t), end in sorted(ends.items())]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streameval.core.assets.revisions import Revisions, end_of, start_of
+from streameval.core.assets.revisions import Revisions, span_of, start_of
 from streameval.core.frames.confirmation import ALARM_WIDTH, END, START
 from streameval.core.frames.track import NO_ALARMS, Track
 from streameval.core.spans import GrowingTable, rows_of
@@ -69,7 +69,8 @@ class AlarmRecords:
     def forget(self, before: int, retires: Sequence[int]) -> None:
         """Drop the records that end by `before`.
 
-        Those stay that say when the stream starts, returns to duty, and was last seen.
+        It keeps the first, the last to end, and the first after each `retire`: the stream's start,
+        clock and return to duty are read from those.
         """
         starts = self.rows[:, START]
         returns = np.searchsorted(starts, np.array(retires, np.int64), "right")
@@ -77,7 +78,7 @@ class AlarmRecords:
         anchors.update(starts[self.rows[:, END] == self.rows[:, END].max(initial=NEVER)])
         kept, ids = set(starts.tolist()), []
         for record in self.revisions.standing():
-            start, end = _row(record)[:2]
+            start, end = span_of(record)
             end = min([end, *(t for t in retires if t > start)])
             if end <= before and start not in anchors and start in kept:
                 del self.revisions.latest[own_identity(record)]
@@ -106,7 +107,6 @@ def _digest(id: str) -> int:
 
 
 def _row(record: Alarm) -> tuple[int, ...]:
-    start, end = start_of(record), end_of(record)
-    end = FOREVER if record.open else start + 1 if end is None else end
+    start, end = span_of(record)
     raised = start if record.emitted is None else record.emitted
     return start, end, raised, NO_TIME, NO_TIME, NO_TIME

@@ -1,4 +1,4 @@
-"""What a sidecar's frozen history owes to a change of settings."""
+"""The work on a sidecar's frozen history that a change of settings has left to do."""
 
 from msgspec import Struct
 

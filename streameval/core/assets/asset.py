@@ -15,7 +15,6 @@ from streameval.core.assets.targets import Difference, Layers, Role, Targets
 from streameval.core.assets.union_stream import UnionStream
 from streameval.core.frames.confirmation import START
 from streameval.core.frames.track import NO_ALARMS, Track
-from streameval.core.results.views import FaultView
 from streameval.core.spans import NO_SPANS, contains, rows_of, union
 from streameval.records import ANY, Ints, StreamKey
 from streameval.times import FOREVER, NEVER, clamp
@@ -35,7 +34,7 @@ class Asset:
         self.frozen_before = NEVER  # truth about earlier times can no longer be taken
         self.labels_changed = True
         # What follows from it, as of the last `refresh`.
-        self.roster: Roster = {}  # its own part
+        self.roster: Roster = {}  # the models that were heard from on this asset
         self.judged = False
         self.begins = self.clock = NEVER
         self.faults = MergedFaults((), context)
@@ -51,12 +50,8 @@ class Asset:
         self._by_record = self._by_regime = NO_SPANS  # the two parts of `exclusions`
         self._onsets_in_regimes: list[int] = []
         self._targets: dict[Role, Targets] = {}
-        self._roster: Roster = {}
+        self._all_models: Roster = {}  # the whole roster, as `unmet` was made for it
         self._joined: dict[Key, JoinedAlarms] = {}
-
-    @property
-    def fault_rows(self) -> Ints:
-        return self.faults.rows
 
     @property
     def told_clock(self) -> int:
@@ -88,10 +83,9 @@ class Asset:
         settings = self.context.settings
         if settled:
             return clamp(min(self.clock - settings.live.settle, self.mark) - settings.largest_early)
-        mark = self.mark
-        return (
-            self.clock if mark == FOREVER else clamp(min(self.clock, mark - settings.largest_early))
-        )
+        if (mark := self.mark) == FOREVER:
+            return self.clock
+        return clamp(min(self.clock, mark - settings.largest_early))
 
     def view(self, *, settled: bool = False) -> tuple[int, ...]:
         """Its times as the matching kernel takes them. `settled`: as /metrics sees it."""
@@ -120,7 +114,7 @@ class Asset:
         streams_changed = tracks.keys() != self.streams.keys()
         if streams_changed:
             self._keep_streams(tracks)
-        if labels_changed or streams_changed or roster is not self._roster:
+        if labels_changed or streams_changed or roster is not self._all_models:
             self._find_unmet(roster)
         clock, mark = self.clock, self.mark
         self._set_clock(tracks)
@@ -166,10 +160,10 @@ class Asset:
         self.stray_faults = len(standing) - len(faults)
         self.faults = MergedFaults(faults, context)
         self.has_classed_fault = any(cls != ANY for cls in self.faults.classes)
-        layers = {m.EXCLUDED_TIME: self.exclusions, m.ANY_ZONE: union(self.fault_rows)}
+        layers = {m.EXCLUDED_TIME: self.exclusions, m.ANY_ZONE: union(self.faults.rows)}
         layers |= review_layers(self.labels.reviews.standing())
         self._layers = {flag: spans for flag, spans in layers.items() if len(spans)}
-        onsets = self.fault_rows[:, m.ONSET]
+        onsets = self.faults.rows[:, m.ONSET]
         only_regime = contains(self._by_regime, onsets) & ~contains(self._by_record, onsets)
         self._onsets_in_regimes = onsets[only_regime].tolist()
 
@@ -181,7 +175,7 @@ class Asset:
             onsets = [t for t in onsets if t < last_regime or t < self.clock]
         if not labels_changed and onsets == self.excluded_by_regime:
             return False
-        rows, self.excluded_by_regime = self.fault_rows.copy(), onsets
+        rows, self.excluded_by_regime = self.faults.rows.copy(), onsets
         rows[:, m.IS_EXCLUDED] = contains(self._by_record, rows[:, m.ONSET])
         if onsets:
             rows[np.isin(rows[:, m.ONSET], onsets), m.IS_EXCLUDED] = 1
@@ -206,7 +200,7 @@ class Asset:
         outdated = False
         for stream in self.judging_streams():
             if (role := self._role(stream)) not in self._targets:
-                self._targets[role] = Targets(self.fault_rows, role, self._layers)
+                self._targets[role] = Targets(self.faults.rows, role, self._layers)
             old, new = stream.targets, self._targets[role]
             if old is not new:
                 if (old, new) not in changes:
@@ -217,17 +211,13 @@ class Asset:
                     outdated |= min(starts, default=FOREVER) < stream.frozen_before
         return outdated
 
-    def faults_of(self, stream: Stream) -> list[FaultView]:
-        """In the order of the stream's rows."""
-        return self.faults.at(stream.targets.rows.tolist())
-
     def unmet_faults(self, model: str) -> list[int]:
         """The rows of the faults that no stream of the model is judged against."""
         if (model, ANY) in self.streams:
             return []
         met = {stream.cls for stream in self.by_model.get(model, ())}
         met |= {ANY} if self._judges_unclassed(model) else set()
-        names, classes = self.context.classes.names, self.fault_rows[:, m.CLASS].tolist()
+        names, classes = self.context.classes.names, self.faults.rows[:, m.CLASS].tolist()
         return [row for row, number in enumerate(classes) if names[number] not in met]
 
     def _keep_streams(self, tracks: dict[Key, Track | None]) -> None:
@@ -248,10 +238,10 @@ class Asset:
             stream.close()
 
     def _find_unmet(self, roster: Roster) -> None:
-        self._roster, parts = roster, [_NONE_JUDGED]
+        self._all_models, parts = roster, [_NONE_JUDGED]
         for model in roster if self.faults else ():
             if unmet := self.unmet_faults(model):
-                faults = self.fault_rows[unmet]
+                faults = self.faults.rows[unmet]
                 rows = np.zeros((len(unmet), m.JUDGED_WIDTH), np.int64)
                 rows[:, m.OF_MODEL] = self.context.models.number(model)
                 rows[:, m.OF_CLASS], rows[:, m.AT_ONSET] = faults[:, m.CLASS], faults[:, m.ONSET]
@@ -283,7 +273,7 @@ class Asset:
             if (joined := self._joined_alarms(key)) and len(joined.records):
                 begins, clock = min(begins, joined.records.item(0, START)), max(clock, joined.clock)
         if self.faults and not self.signals.started:
-            begins = min(begins, int(self.fault_rows[:, m.WINDOW_START].min()))
+            begins = min(begins, int(self.faults.rows[:, m.WINDOW_START].min()))
             if self.told_clock == NEVER:
                 clock = max(clock, self.faults.reach)
         self.begins, self.clock = begins, max(begins, clock)

@@ -19,7 +19,7 @@ from streameval.times import FOREVER, NEVER, NO_TIME, clamp
 def too_old(asset: Asset, t: int) -> bool:
     """Whether a change to the figures from time `t` on is past the horizon."""
     bank, horizon = asset.context.bank, asset.context.settings.live.horizon
-    if asset.context.arrears.is_reopening:
+    if not asset.context.live or asset.context.arrears.is_reopening:
         return False
     if t >= max(revisable_from(asset), bank.staging.latest() - horizon):
         return False
@@ -29,8 +29,8 @@ def too_old(asset: Asset, t: int) -> bool:
 
 def revisable_from(asset: Asset) -> int:
     """The earliest time that truth may change. The bank has been flushed."""
-    # The clock itself will not do: one frame far ahead must not freeze everything before it.
-    # Nor must an idle clock, which may be withdrawn.
+    # This does not use the asset's clock, because a lone frame far ahead moves that, and so does
+    # an idle clock that may be withdrawn. Neither may freeze the time before it.
     newest, signals = asset.context.bank.feed_rows["newest"], asset.signals
     times = [newest.item(track.feed) for _, track in signals.tracks()]
     times = times or [records.latest_start for records in signals.alarms.values()]
@@ -131,7 +131,7 @@ def _quiet_time(asset: Asset, stream: Stream, target: int) -> int:
     """The latest time before which nothing can change, if truth from `target` on still may."""
     if stream.track is not None:
         target = min(target, stream.track.final_until)
-    faults, settings = asset.fault_rows, asset.context.settings
+    faults, settings = asset.faults.rows, asset.context.settings
     gaps = np.array(
         [settings.match(cls).merge_gap for cls in asset.context.classes.names], np.int64
     )

@@ -10,7 +10,7 @@ from streameval.batch import Ids, StreamTable
 from streameval.core.assets import horizon, operating_points
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.context import Context
-from streameval.core.assets.revisions import Revisions, start_of
+from streameval.core.assets.revisions import Labels, Revisions, start_of
 from streameval.core.frames.past import Past
 from streameval.core.frames.samples import SlotScores
 from streameval.core.frames.staging import as_columns
@@ -85,7 +85,7 @@ class Intake:
     def reschedule(
         self, asset: Asset, model: str, since: int = NEVER, cls: str | None = None
     ) -> bool:
-        """False if frames that are forgotten for good were confirmed by other keys."""
+        """Apply the operating points. False if that is too late for frames that are gone."""
         found = operating_points.schedules(asset, model, since, cls)
         exact = [self.context.bank.set_schedule(track, schedule) for track, schedule in found]
         return all(exact)
@@ -132,10 +132,8 @@ class Intake:
         received: Ints | None,
         emitted: Ints | None,
     ) -> None:
-        ids, columns = (
-            np.array(stream, np.int32, copy=None, ndmin=1),
-            as_columns(t, score, received, emitted),
-        )
+        ids = np.array(stream, np.int32, copy=None, ndmin=1)
+        columns = as_columns(t, score, received, emitted)
         if len(ids) not in (1, len(t)):
             raise ValueError("a batch of frames needs one stream id, or one for each frame")
         if len(t):
@@ -219,14 +217,18 @@ class Intake:
         self.touched.add(name)
         return asset
 
+    def _addressed(self, name: str) -> tuple[Labels, list[Asset]]:
+        """Where a label for this asset, or for every asset, is kept; and whom it concerns."""
+        if name == EVERY_ASSET:
+            return self.context.every_asset, list(self.assets.values())
+        asset = self._touch(name)
+        return asset.labels, [asset]
+
     def _add_label(self, record: Fault | Exclusion | Review) -> None:
+        labels, assets = self._addressed(record.asset)
+        known, bound = labels.by_type[type_of(record).name], assets
         if record.asset == EVERY_ASSET:
-            labels, assets = self.context.every_asset, list(self.assets.values())
             bound = [asset for asset in assets if asset.signals.tracks() or asset.signals.alarms]
-        else:
-            assets = bound = [self._touch(record.asset)]
-            labels = assets[0].labels
-        known = labels.by_type[type_of(record).name]
         if self.context.live and any(self._past_horizon(each, known, record) for each in bound):
             return
         self._count_label(is_new := own_identity(record) not in known.latest)
@@ -239,10 +241,8 @@ class Intake:
     def _add_point(self, record: OperatingPoint) -> None:
         """It has no horizon: however old it is, it may say which keys hold now."""
         self.check(record)
-        is_common = record.asset == EVERY_ASSET
-        assets = list(self.assets.values()) if is_common else [self._touch(record.asset)]
-        labels = self.context.every_asset if is_common else assets[0].labels
-        known = labels.by_type["operating_point"]
+        labels, assets = self._addressed(record.asset)
+        known = labels.points
         self._count_label(own_identity(record) not in known.latest)
         versions = [point for point in known.change(record) or () if point is not None]
         known.put(record)
@@ -261,7 +261,7 @@ class Intake:
                     signals.new_heartbeats(model, key.cls, counted=model == key.model)
 
     def _add_past(self, past: Past) -> None:
-        """Those of heartbeats come before those of the mixed tracks that they make."""
+        """A heartbeat track's past has to come first, since it makes the mixed tracks."""
         name, model, cls = renamed_stream(past.stream, self.context.settings.aliases)
         if past.follows == self.context.settings.shadows.get(model):
             self.make_tracks(past.kind, StreamKey(name, past.follows or model, cls))
@@ -269,9 +269,7 @@ class Intake:
                 self.context.bank.give_past(track, past)
 
     def _add_mark(self, record: Labelled) -> None:
-        is_common = record.asset == EVERY_ASSET
-        assets = list(self.assets.values()) if is_common else [self._touch(record.asset)]
-        labels = self.context.every_asset if is_common else assets[0].labels
+        labels, assets = self._addressed(record.asset)
         # Only a first mark can move a cutoff back, and frozen time is not given up for it.
         cutoff = record.t - self.context.settings.largest_early
         self.past_horizon += any(
@@ -286,7 +284,7 @@ class Intake:
         regimes = asset.regimes
         # Of two at one time, the same one must win whichever came first.
         name = max(record.name, regimes.get(record.t, ""))
-        if excluded and self.context.live and horizon.too_old(asset, record.t):
+        if excluded and horizon.too_old(asset, record.t):
             since = max((t for t in regimes if t <= record.t), default=None)
             if (name in excluded) != (since is not None and regimes[since] in excluded):
                 self.past_horizon += 1
@@ -299,8 +297,7 @@ class Intake:
         asset = self._touch(record.asset)
         if record.t in asset.signals.retires.get(record.model, ()):
             return
-        is_evicted = horizon.is_evicted(asset, record.model, record.t)
-        if is_evicted or (self.context.live and horizon.too_old(asset, record.t)):
+        if horizon.is_evicted(asset, record.model, record.t) or horizon.too_old(asset, record.t):
             self.past_horizon += 1
             return
         self._count_label(is_new=True)

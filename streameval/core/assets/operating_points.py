@@ -7,7 +7,6 @@ from streameval.core.assets.revisions import start_of
 from streameval.core.frames.confirmation import Points
 from streameval.core.frames.schedule import schedule_from
 from streameval.core.frames.track import Track
-from streameval.records import OperatingPoint
 from streameval.times import NEVER
 
 
@@ -16,10 +15,10 @@ def schedules(
 ) -> Iterator[tuple[Track, Points]]:
     """Each track of a model and its shadows, with its schedule made anew from `since` on."""
     context, frames = asset.context, asset.signals.frames
-    points: list[OperatingPoint] = [
+    points = [
         point
         for labels in (context.every_asset, asset.labels)
-        for point in labels.by_type["operating_point"].latest.values()
+        for point in labels.points.latest.values()
         if not point.retracted and point.model == model and start_of(point) >= since
     ]
     if not points and since == NEVER:

@@ -12,6 +12,7 @@ from streameval.records import (
     Amendable,
     Exclusion,
     Fault,
+    OperatingPoint,
     Review,
     SpanRecord,
     own_identity,
@@ -105,9 +106,10 @@ class Labels:
         self.faults: Revisions[Fault] = self.by_type["fault"]
         self.exclusions: Revisions[Exclusion] = self.by_type["exclude"]
         self.reviews: Revisions[Review] = self.by_type["review"]
+        self.points: Revisions[OperatingPoint] = self.by_type["operating_point"]
         self.mark: int | None = None
 
     def pack(self) -> None:
-        """Once they are merged, they are not needed until one changes. Operating points are."""
+        """Operating points stay objects, since every summary reads them."""
         for revisions in (self.faults, self.exclusions, self.reviews):
             revisions.pack()

@@ -1,22 +1,20 @@
 """One stream's intervals, and the caches of its matching."""
 
 import zlib
-from typing import Any
 
 import numpy as np
 
 from streameval.core import matching as m
-from streameval.core.array_bytes import table_from, to_bytes
 from streameval.core.assets.buckets import Bucketing
 from streameval.core.assets.context import Context
-from streameval.core.assets.targets import NO_TARGETS, Difference, Targets, carried_rows, fault_keys
+from streameval.core.assets.targets import NO_TARGETS, Difference, Targets
 from streameval.core.frames.track import NO_ALARMS, Track
 from streameval.core.spans import NO_SPANS, Span, difference, rows_of
 from streameval.records import ANY, Ints, StreamKey
 from streameval.times import FOREVER, NEVER
 
 _BLOCK_ROWS = 32  # intervals and steps in one block of time
-_ONE_BLOCK = rows_of([(*[0] * m.SUMS, NEVER, 0)], m.SUMS + 2)
+ONE_BLOCK = rows_of([(*[0] * m.SUMS, NEVER, 0)], m.SUMS + 2)
 _ALWAYS = rows_of([(NEVER, FOREVER)], 2)
 
 
@@ -37,19 +35,17 @@ class Stream:
         self.start = NEVER
         self.cover, self.alarms, self.off_duty = _ALWAYS, NO_ALARMS, NO_SPANS
         self.evidence, self.naming = m.NO_EVIDENCE[:0], m.NO_NAMING[:0]
-        self.blocks = _ONE_BLOCK.copy()
+        self.blocks = ONE_BLOCK.copy()
         self.state = state = np.zeros(m.IS_UNION + 1, np.int64)
         state[[m.STARTS, m.FROZEN_BEFORE, m.PUBLISHED_CUTOFF]] = NEVER
         state[m.MODEL] = context.models.number(key.model)
         state[m.OWN_CLASS] = context.classes.number(key.cls)
-        state[m.SAMPLE], state[m.SALT] = (
-            context.settings.sample,
-            zlib.crc32("\0".join(key).encode()),
-        )
+        state[m.SAMPLE] = context.settings.sample
+        state[m.SALT] = zlib.crc32("\0".join(key).encode())
         state[m.DRAW_BELOW] = round(context.settings.review_sample * m.HASHES)
         self.folded_alarms = self.published_alarms = 0
-        self.counted_from = NEVER  # totals that 0.1.0 froze before this lack the later sums
-        self.changed_from = NEVER  # for its model's union, which resets it
+        self.counted_from = NEVER  # earlier totals are of 0.1.0, and lack the newer sums
+        self.changed_from = NEVER  # since its model's union last followed it
         self._split_at = 2 * _BLOCK_ROWS
 
     @property
@@ -59,6 +55,10 @@ class Stream:
     @property
     def frozen_before(self) -> int:
         return int(self.state.item(m.FROZEN_BEFORE))
+
+    @property
+    def is_retired(self) -> bool:
+        return len(self.off_duty) > 0 and self.off_duty.item(-1, 1) == FOREVER
 
     @property
     def alarms_raised(self) -> int:
@@ -122,10 +122,11 @@ class Stream:
     def retarget(self, targets: Targets, change: Difference) -> None:
         """Move to other targets, keeping what is known of the faults that stay."""
         old, kept = self.targets, change.carried >= 0
-        self._withdraw(np.delete(self.evidence, change.carried[kept], axis=0))
-        self.targets, self.evidence = targets, _carry(self.evidence, change.carried, m.NO_EVIDENCE)
+        gone = np.delete(self.evidence, change.carried[kept], axis=0)
+        self.changes[m.WITHDRAWN, :2] += _published_faults(gone)
+        self.targets, self.evidence = targets, carry(self.evidence, change.carried, m.NO_EVIDENCE)
         if self.cls != ANY:
-            self.naming = _carry(self.naming, change.all_carried, m.NO_NAMING)
+            self.naming = carry(self.naming, change.all_carried, m.NO_NAMING)
         if self.frozen_before > NEVER:
             # A window that grows into frozen time may have had an alarm there.
             rows, ended = np.flatnonzero(kept), old.faults[change.carried[kept], m.WINDOW_END]
@@ -139,16 +140,13 @@ class Stream:
 
     def published(self) -> Ints:
         """How many verdicts of each kind the counters have from it."""
-        faults = np.bincount(self.evidence[:, m.PUBLISHED], minlength=3)[1:]
+        faults = _published_faults(self.evidence)
         return np.append(faults, (self.state[m.PUBLISHED_FALSE], self.published_alarms))
 
     def publish_alarms(self) -> None:
         if more := self.alarms_raised - self.published_alarms:
             self.changes[m.GIVEN if more > 0 else m.WITHDRAWN, 3] += abs(more)
             self.published_alarms += more
-
-    def _withdraw(self, evidence: Ints) -> None:
-        self.changes[m.WITHDRAWN, :2] += np.bincount(evidence[:, m.PUBLISHED], minlength=3)[1:]
 
     def _invalidate(self, spans: list[Span]) -> None:
         frozen, faults = self.state.item(m.FROZEN_BEFORE), self.targets.faults
@@ -184,7 +182,7 @@ class Stream:
         edges = np.unique(starts[_BLOCK_ROWS // 2 :: _BLOCK_ROWS])
         if len(edges):
             last[m.BLOCK_KNOWN] = 0
-            more = _ONE_BLOCK.repeat(len(edges), axis=0)
+            more = ONE_BLOCK.repeat(len(edges), axis=0)
             more[:, m.BLOCK_START] = edges
             self.blocks = np.concatenate((self.blocks, more))
 
@@ -194,7 +192,7 @@ class Stream:
 
     def sums_between(self, edges: list[int]) -> Ints:
         """As frozen blocks, of time that is not yet frozen."""
-        blocks = _ONE_BLOCK.repeat(len(edges) - 1, axis=0)
+        blocks = ONE_BLOCK.repeat(len(edges) - 1, axis=0)
         m.sum_spans(self.intervals, self.targets.tables, self.state, np.array(edges), blocks)
         blocks[:, m.BLOCK_START], blocks[:, m.BLOCK_KNOWN] = edges[:-1], 1
         return blocks
@@ -210,76 +208,22 @@ class Stream:
 
     def thaw(self) -> None:
         """Give up the frozen totals. Its track and its alarm records are whole again."""
-        self.blocks, self.state[m.FROZEN_BEFORE] = _ONE_BLOCK.copy(), NEVER
+        self.blocks, self.state[m.FROZEN_BEFORE] = ONE_BLOCK.copy(), NEVER
         self.evidence[:, m.KNOWN] = self.folded_alarms = self._split_at = 0
         self.naming[:], self.counted_from, self.changed_from = m.NO_NAMING, NEVER, NEVER
 
     def set_frozen(self, before: int, frozen: Ints) -> None:
         later = self.blocks[self.blocks[:, m.BLOCK_START] > before]
-        self.blocks = np.concatenate((frozen, _ONE_BLOCK, later))
+        self.blocks = np.concatenate((frozen, ONE_BLOCK, later))
         self.blocks[len(frozen), m.BLOCK_START] = self.state[m.FROZEN_BEFORE] = before
         self._split_at = 0
 
-    def dump(self) -> dict[str, Any]:
-        """What cannot be worked out again from its records and intervals."""
-        faults, names = self.targets.all_faults, self.context.classes.names
-        stored = {
-            "frozen_before": self.frozen_before,
-            "buckets": to_bytes(self.frozen()),
-            "counted_from": self.counted_from,
-            "folded_alarms": self.folded_alarms,
-            "published_alarms": self.published_alarms,
-            "published_cutoff": int(self.state[m.PUBLISHED_CUTOFF]),
-            "published_false": int(self.state[m.PUBLISHED_FALSE]),
-            "evidence": to_bytes(self.evidence),
-            "naming": to_bytes(self.naming),
-        }
-        for prefix, rows in (("", self.targets.faults), ("named_", faults[: len(self.naming)])):
-            stored[f"{prefix}classes"] = [names[number] for number in rows[:, m.CLASS].tolist()]
-            stored[f"{prefix}onsets"] = to_bytes(rows[:, m.ONSET])
-        return stored
 
-    def load(self, stored: dict[str, Any]) -> None:
-        """Of a new stream that has its targets."""
-        stored = stored if "buckets" in stored else _from_format_1(stored)
-        if stored["frozen_before"] > NEVER:
-            frozen = table_from(stored["buckets"], m.SUMS + 2)
-            starts = np.append(frozen[:, m.BLOCK_START], stored["frozen_before"])
-            if starts[0] != NEVER or (starts[1:] <= starts[:-1]).any():
-                raise ValueError("its frozen totals are out of order")  # the kernels rely on it
-            self.set_frozen(stored["frozen_before"], frozen)
-        self.counted_from, self.folded_alarms = stored["counted_from"], stored["folded_alarms"]
-        self.published_alarms = stored["published_alarms"]
-        self.state[m.PUBLISHED_CUTOFF] = stored["published_cutoff"]
-        self.state[m.PUBLISHED_FALSE] = stored["published_false"]
-        self.evidence = self._by_fault(stored, "", "evidence", self.targets.faults, m.NO_EVIDENCE)
-        self.evidence[:, m.KNOWN] = 0
-        self.evidence[:, m.PUBLISHED] %= 3
-        named = self.targets.all_faults[: len(self.naming)]
-        self.naming = self._by_fault(stored, "named_", "naming", named, m.NO_NAMING)
-
-    def _by_fault(
-        self, stored: dict[str, Any], prefix: str, name: str, faults: Ints, absent: Ints
-    ) -> Ints:
-        classes = map(self.context.classes.number, stored[f"{prefix}classes"])
-        keys = zip(classes, table_from(stored[f"{prefix}onsets"], 1).ravel().tolist(), strict=True)
-        rows = table_from(stored[name], absent.shape[1])
-        return _carry(rows, carried_rows(keys, fault_keys(faults)), absent)
+def _published_faults(evidence: Ints) -> Ints:
+    """How many were published as detected, and as missed."""
+    return np.bincount(evidence[:, m.PUBLISHED], minlength=3)[1:]
 
 
-def _carry(rows: Ints, carried: Ints, absent: Ints) -> Ints:
-    return np.concatenate((rows, absent))[carried]  # -1 is the last row
-
-
-def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
-    """It has one frozen total, of the first sums alone, and no naming."""
-    total, evidence = _ONE_BLOCK.copy(), table_from(stored["evidence"], m.SEEN)
-    total[0, : m.FREE_FALSE] = stored["frozen"] or 0
-    return stored | {
-        "buckets": to_bytes(total),
-        "counted_from": stored["frozen_before"],
-        "evidence": to_bytes(np.column_stack((evidence, np.ones(len(evidence), np.int64)))),
-        "naming": b"",
-        "named_classes": [],
-        "named_onsets": b"",
-    }
+def carry(rows: Ints, carried: Ints, absent: Ints) -> Ints:
+    """The rows at `carried`, with the row `absent` for each -1."""
+    return np.concatenate((rows, absent))[carried]

@@ -71,13 +71,14 @@ class UnionStream(Stream):
         return clipped(complement(union(*on_duty)), (start, FOREVER))
 
     def catch_up(self) -> None:
-        """A union that is made after a member froze takes the totals of whoever watched most."""
+        """Freeze as far as its members have. Their intervals are gone, so it takes the totals of
+        the one that froze furthest, or its own where a new member gives it more time."""
         eldest = max(self.members, key=lambda stream: stream.frozen_before)
         if (before := eldest.frozen_before) > self.frozen_before:
             own = np.concatenate((self.frozen(), self.sums_between([self.frozen_before, before])))
             theirs = eldest.frozen()
             theirs[:, [m.FALSE, m.FAULTY_ON, m.FAULTY_OFF]] = 0
-            # What frozen members have left of that time is not what their totals counted.
+            # Its own sums count only if a member still has all its intervals of that time.
             is_new = any(s.frozen_before == NEVER and s.start < before for s in self.members)
             is_usable = is_new and all(s.counted_from == NEVER for s in self.members)
             more = is_usable and own[:, m.FREE_TIME].sum() > theirs[:, m.FREE_TIME].sum()

@@ -92,7 +92,7 @@ class Evidence:
         self.total = total(self.classes.values())
         self.faults = self.total.detected + self.total.missed
         # A fault that two streams judged counts twice in the figures.
-        self.repeats = sum(c.tally.detected + c.tally.missed for c in cells if c.twice) // 2
+        self.repeats = sum(c.tally.judged for c in cells if c.twice) // 2
 
     @functools.cached_property
     def figures(self) -> dict[str, Any]:
@@ -148,14 +148,13 @@ class Evidence:
 
     @functools.cached_property
     def miss_clustering(self) -> Clustering:
-        missed = self.column("missed")
-        return self._share_clustering(missed, missed + self.column("detected"))
+        return self._share_clustering(self.column("missed"), self.column("judged"))
 
     def _share_clustering(self, hits: Floats, trials: Floats) -> Clustering:
-        """Two verdicts on one fault are the evidence of one, even where all verdicts agree.
+        """The largest of the clustering over assets and two known kinds of repetition.
 
-        So are the faults that one alarm detects: as a rule they are one event, logged many times.
-        An alarm that is stuck on spans faults that have nothing to do with each other.
+        Two streams' verdicts on one fault count as one. So do the faults that one alarm detects,
+        which as a rule are one event that was logged many times, unless the alarm is stuck on.
         """
         found = self.units.share_clustering(hits, trials)
         twice = trials[[cell.twice for cell in self.cells]].sum()
@@ -167,8 +166,7 @@ class Evidence:
 
     def misses_cluster_in_time(self) -> bool:
         """A sign of drift, which no interval around one recall can stand for."""
-        missed = self.column("missed")
-        faults = missed + self.column("detected")
+        missed, faults = self.column("missed"), self.column("judged")
         return self.units.share_clustering(missed, faults, "time blocks").over is not None
 
     @functools.cached_property
@@ -234,17 +232,17 @@ class Evidence:
         for cls, tally in self.classes.items():
             cost = self.settings.cost(cls)
             by_miss.setdefault(cost.miss, []).append(tally)
-            negatives = tally.false_alarms + tally.true_negatives(self.settings.sample)
+            negatives = tally.chances(self.settings.sample)
             if negatives and cost.false_alarm:
                 by_alarm[cost.false_alarm] = by_alarm.get(cost.false_alarm, 0) + tally.false_alarms
-            worst += cost.miss * (tally.detected + tally.missed) + cost.false_alarm * negatives
+            worst += cost.miss * tally.judged + cost.false_alarm * negatives
         if not worst:
             return Interval(None, 0.0, 1.0)
         parts = [self._count(count, scale).scaled(price) for price, count in by_alarm.items()]
         for price, tallies in by_miss.items():
             pooled = total(tallies)
-            faults = pooled.detected + pooled.missed
-            parts.append(self._share(pooled.missed, faults, scale).scaled(price * faults))
+            share = self._share(pooled.missed, pooled.judged, scale)
+            parts.append(share.scaled(price * pooled.judged))
         loss = intervals.added(parts)
         low, high = max(0.0, 1 - loss.high / worst), min(1.0, 1 - loss.low / worst)
         return Interval(self.figures["cost"]["score"], low, high)

@@ -196,9 +196,9 @@ def tally_intervals(tally: "Tally") -> dict[str, dict[str, float | None]]:
     rate = Interval(None, 0.0, math.inf)
     if tally.healthy:
         rate = poisson(tally.false_alarms).scaled(HOUR / tally.healthy)
-    recall = wilson(tally.detected, tally.detected + tally.missed)
+    recall = wilson(tally.detected, tally.judged)
     return {"recall": recall.as_json(), "false_alarms_per_hour": rate.as_json()}
 
 
 def rests_on_few_faults(tally: "Tally") -> bool:
-    return 0 < tally.detected + tally.missed < FEW_FAULTS
+    return 0 < tally.judged < FEW_FAULTS

@@ -110,17 +110,14 @@ def _spent(gate: Gate, window: Evidence) -> tuple[float, float, float]:
     evidence = gate.scope(window)
     if gate.name == "max_false_alarms_per_day":
         return evidence.total.fault_free_false, gate.limit * evidence.healthy_days, 1
-    settings, false = evidence.settings, evidence.total.false_alarms
-    negatives = {
-        cls: tally.false_alarms + tally.true_negatives(settings.sample)
-        for cls, tally in evidence.classes.items()
-    }
+    settings, tallies = evidence.settings, evidence.classes
     if gate.name == "max_fpr":
-        return false, gate.limit * sum(negatives.values()), 1
+        chances = sum(tally.chances(settings.sample) for tally in tallies.values())
+        return evidence.total.false_alarms, gate.limit * chances, 1
     worst = dearest = 0.0
-    for cls, tally in evidence.classes.items():
-        cost, faults = settings.cost(cls), tally.detected + tally.missed
-        for price, count in ((cost.miss, faults), (cost.false_alarm, negatives[cls])):
+    for cls, tally in tallies.items():
+        cost, chances = settings.cost(cls), tally.chances(settings.sample)
+        for price, count in ((cost.miss, tally.judged), (cost.false_alarm, chances)):
             worst, dearest = worst + price * count, max(dearest, price * bool(count))
     # In units of the dearest mistake, a loss varies no more than a Poisson count.
     return evidence.figures["cost"]["loss"], (1 - gate.limit) * worst, dearest or 1

@@ -11,10 +11,10 @@ from streameval.core.assets.asset import Asset
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, START
 from streameval.core.frames.samples import NO_SAMPLES, SLOT, Samples, SlotScores
-from streameval.core.spans import rows_of, union
+from streameval.core.spans import clipped, union
 from streameval.core.symptoms import LOOKBACK, RECENT, Conduct, symptoms
 from streameval.records import StreamKey
-from streameval.times import FOREVER, SECOND
+from streameval.times import SECOND
 
 LATELY = 600 * SECOND
 
@@ -58,18 +58,14 @@ class ActivityWatch:
                     before = int(stream.alarms[:, START].searchsorted(asset.clock - LATELY))
                     recent[model] = recent.get(model, 0) + len(stream.alarms) - before
             found += [(model, cls, symptom) for symptom in self._symptoms(asset, stream)]
-        stopped = False
-        if len(stops := asset.exclusions):
-            stopped = bool(
-                ((stops[:, 0] <= asset.clock) & (stops[:, 1] > asset.clock - patience)).any()
-            )
-        last_fault = int(asset.fault_rows[-1, m.ONSET]) if len(asset.fault_rows) else None
+        stops, lately = asset.exclusions, (asset.clock - patience, asset.clock + 1)
+        stopped = len(stops) > 0 and len(clipped(stops, lately)) > 0
+        last_fault = asset.faults.rows.item(-1, m.ONSET) if asset.faults else None
         return Activity(stopped, asset.mark, last_fault, last, recent, found)
 
     def _symptoms(self, asset: Asset, stream: Stream) -> list[str]:
-        retired = len(stream.off_duty) > 0 and stream.off_duty.item(-1, 1) == FOREVER
         is_young = asset.clock - stream.start < (RECENT - 1) * SLOT
-        if is_young or retired or stream.model in asset.context.settings.shadows:
+        if is_young or stream.is_retired or stream.model in asset.context.settings.shadows:
             return []
         key, track = StreamKey(asset.name, stream.model, stream.cls), stream.track
         samples = self._samples.by_stream.get(key, NO_SAMPLES)
@@ -77,7 +73,7 @@ class ActivityWatch:
         earlier = len(stream.alarms)
         while earlier and stream.alarms.item(earlier - 1, START) > now:  # within the last slot
             earlier -= 1
-        basis = (
+        basis = (  # all that the symptoms as of `now` depend on, but for the samples
             *(now, stream.targets, len(asset.regimes), stream.off_duty.tobytes()),
             earlier,
             earlier and stream.alarms.item(earlier - 1, START),
@@ -97,7 +93,7 @@ def _conduct(asset: Asset, stream: Stream, samples: Samples, now: int) -> Conduc
     first = max(0, int(np.searchsorted(starts, since, "right")) - 1)
     numbers: dict[str, int] = {}
     regimes = [numbers.setdefault(asset.regimes[t], len(numbers) + 1) for t in starts[first:]]
-    zones = asset.fault_rows[:, [m.WINDOW_START, m.ZONE_END]]
+    zones = asset.faults.rows[:, [m.WINDOW_START, m.ZONE_END]]
     return Conduct(
         since=since,
         now=now,
@@ -106,6 +102,6 @@ def _conduct(asset: Asset, stream: Stream, samples: Samples, now: int) -> Conduc
         alarms=stream.alarms,
         samples=samples,
         threshold=0.0 if stream.track is None else stream.track.confirm.threshold,
-        regime_starts=rows_of([starts[first:]], 1).ravel(),
+        regime_starts=np.array(starts[first:], np.int64),
         regimes=np.array([0, *regimes], np.int64),
     )

@@ -7,7 +7,7 @@ from streameval.core.frames.track import Track
 from streameval.core.results.views import AssetStatus, AssetView, StreamStatus, StreamView
 from streameval.core.spans import rows_of, subtract, union
 from streameval.records import StreamKey
-from streameval.times import FOREVER, NEVER, SECOND
+from streameval.times import NEVER, SECOND
 
 _SLACK = 10 * SECOND  # an idle clock ticks only every few seconds
 _Edges = dict[Track, tuple[int, int]]  # where each ends: its last frame, and its coverage
@@ -75,7 +75,7 @@ def _stream_status(asset: Asset, stream: Stream, now: int, before_lone: _Edges) 
         alarms = alarms[alarms[:, START] <= max(now, last)]
     start, end = (alarms.item(-1, START), alarms.item(-1, END)) if len(alarms) else (NEVER, NEVER)
     last_seen = max(start, last)
-    retired = len(stream.off_duty) > 0 and stream.off_duty.item(-1, 1) == FOREVER
+    retired = stream.is_retired
     silent = False
     if track is not None and not retired:
         # Frames without a reading cover nothing and move no clock, yet they show that time passes.

@@ -13,8 +13,6 @@ from streameval.core.results.tally import Tallies, by_model, merge_tallies, mode
 from streameval.settings import Settings
 from streameval.times import SECOND
 
-__all__ = ["Evaluation", "InputCounts", "merge_evaluations"]
-
 
 class Evaluation(Struct, frozen=True, eq=False):
     settings: Settings

@@ -3,7 +3,7 @@
 import math
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import numpy as np
 from msgspec import Struct
@@ -49,9 +49,8 @@ class Sightings(Struct, gc=False):
         if high > self.high:
             self.high = high
         for name in examples:
-            if (
-                len(self.examples) < EXAMPLES or name < self.examples[-1]
-            ) and name not in self.examples:
+            has_place = len(self.examples) < EXAMPLES or name < self.examples[-1]
+            if has_place and name not in self.examples:
                 self.examples = tuple(sorted((*self.examples, name))[:EXAMPLES])
 
 
@@ -70,7 +69,7 @@ class Findings(dict[tuple[str, str, str], Sightings]):
             self.of(*key).add(finding.count, finding.examples, finding.low, finding.high)
 
 
-def find(judgement: Judgement, at: int, known: Iterable[Asset]) -> Findings:
+def find(judgement: Judgement, at: int, known: Collection[Asset]) -> Findings:
     """What there is to say about one selection of a judgement. `known` need not be judged."""
     findings = Findings()
     _about_names(findings, judgement, known)
@@ -78,9 +77,8 @@ def find(judgement: Judgement, at: int, known: Iterable[Asset]) -> Findings:
     bank, arrears = judgement.context.bank, judgement.context.arrears
     if waiting := len(bank.backlogs) + len(arrears.to_reopen) + arrears.retakes_labels:
         findings.of("deriving").add(waiting, ())
-    _about_faults(
-        findings, judgement, judgement.judged.T[:, judgement.selected(at, judgement.judged.T)]
-    )
+    columns = judgement.judged.T
+    _about_faults(findings, judgement.context, columns[:, judgement.selected(at, columns)])
     sums, ranges = judgement.sums[: len(judgement.streams), at], judgement.ranges[:, at].tolist()
     sparse = (sums[:, m.COVERED] < sums[:, m.ELAPSED] - sums[:, m.COVERED]).tolist()
     for (where, stream), is_sparse in zip(judgement.streams, sparse, strict=True):
@@ -135,11 +133,11 @@ def _about_names(findings: Findings, judgement: Judgement, known: Iterable[Asset
 
 def _about_points(findings: Findings, context: Context, known: Iterable[Asset]) -> None:
     """Operating points that name no stream of frames."""
-    for point in context.every_asset.by_type["operating_point"].standing():
+    for point in context.every_asset.points.standing():
         findings.of("common_points", point.model, point.cls or "").add(1, ())
     for asset in known:
-        points = asset.labels.by_type["operating_point"]
-        # A sidecar may get a whole fleet's points, but none of a fleet's assets is unnamed.
+        points = asset.labels.points
+        # A sidecar may get the points of other sidecars' assets. One without an asset is a slip.
         if points.latest and (asset.judged or not context.live or asset.name == DEFAULT):
             for model, cls in {(point.model, point.cls) for point in points.standing()}:
                 if not any(n == model and cls in (None, c) for n, c in asset.signals.frames):
@@ -158,10 +156,9 @@ def _old_keys_until(asset: Asset, stream: Stream) -> int:
     return until
 
 
-def _about_faults(findings: Findings, judgement: Judgement, columns: Ints) -> None:
-    context = judgement.context
+def _about_faults(findings: Findings, context: Context, columns: Ints) -> None:
     models, assets = context.models.names, context.assets.names
-    verdicts = columns[m.VERDICT].copy()
+    verdicts = columns[m.VERDICT]
     judged = verdicts <= m.SILENT
     # A checksum of the faults that each model was judged on, to tell whether they are the same.
     salts = np.array([zlib.crc32(name.encode()) for name in assets], np.int64)
@@ -214,7 +211,7 @@ def _about_stream(findings: Findings, asset: Asset, stream: Stream) -> None:
         findings.of(fact, model, cls).add(1, (), low, high)
         if len(track.schedule):
             findings.of("follows_points", model).add(1, ())
-    if stream.has_frames and asset.context.every_asset.by_type["operating_point"].latest:
+    if stream.has_frames and asset.context.every_asset.points.latest:
         for named in (cls, ""):
             findings.of("framed", model, named).add(1, ())
     records = asset.signals.alarms.get((model, cls))
@@ -240,9 +237,8 @@ def _has_long_silence(asset: Asset, stream: Stream) -> bool:
     """Whether an asset of alarms alone has no record for `max_jump`, as after a wrong year."""
     if asset.signals.started:
         return False
-    max_jump = asset.context.settings.confirm(
-        StreamKey(asset.name, stream.model, stream.cls)
-    ).max_jump
+    key = StreamKey(asset.name, stream.model, stream.cls)
+    max_jump = asset.context.settings.confirm(key).max_jump
     if asset.clock - stream.start <= max_jump:
         return False
     start = max(stream.start, stream.frozen_before)

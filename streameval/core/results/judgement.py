@@ -73,22 +73,21 @@ class Judgement:
         self.sums = np.zeros((len(every), len(selections), m.SUMS), np.int64)
         self._columns = np.empty((m.JUDGED_WIDTH, count + sum(map(len, unmet))), np.int64)
         self.judged = self._columns.T
-        self._first_rows: dict[Stream, int] = {}  # in `judged`
-        self._shares: list[tuple[Stream, Ints, Ints, Ints, int]] = []  # of the tables
+        # By stream: its view, its ranges, its sums and its first row in `judged`.
+        self._shares: dict[Stream, tuple[Ints, Ints, Ints, int]] = {}
         row = 0
         for (at, stream), sums in zip(every, self.sums, strict=True):
-            self._shares.append((stream, views[at], self.ranges[at], sums, row))
-            self._first_rows[stream] = row
+            view, ranges = views[at], self.ranges[at]
+            self._shares[stream] = view, ranges, sums, row
+            stream.judge(view, ranges, sums, self._columns, row)
             row += len(stream.evidence)
         if unmet:
             np.concatenate(unmet, out=self.judged[row:])
-        for stream, view, ranges, sums, first in self._shares:
-            stream.judge(view, ranges, sums, self._columns, first)
         self._followed: dict[Stream, tuple[Ints, Ints]] = {}  # the alarms and cover last judged
 
     def follow_alarms(self) -> Self:
         """Judge again the streams whose alarms were replaced. Nothing else may have changed."""
-        for stream, view, ranges, sums, first in self._shares:
+        for stream, (view, ranges, sums, first) in self._shares.items():
             alarms, cover = self._followed.get(stream, (None, None))
             if stream.alarms is not alarms or stream.cover is not cover:  # a union's cover follows
                 self._followed[stream] = stream.alarms, stream.cover
@@ -103,13 +102,13 @@ class Judgement:
             for asset in self.assets
             if asset.has_classed_fault
             for streams in asset.by_model.values()
-            if streams[0] in self._first_rows and (len(streams) > 1 or streams[0].cls != ANY)
+            if streams[0] in self._shares and (len(streams) > 1 or streams[0].cls != ANY)
         ]
         sizes = [len(streams[0].targets.all_faults) for streams in groups]
         rows, row = m.NOT_DIAGNOSED.repeat(sum(sizes), axis=0), 0
         for streams, size in zip(groups, sizes, strict=True):
             for stream in streams:
-                stream.diagnose(self._columns, self._first_rows[stream], rows[row:])
+                stream.diagnose(self._columns, self._shares[stream][-1], rows[row:])
             row += size
         kept = (rows[:, m.VERDICT] <= m.SILENT) & (rows[:, m.NAMED] != m.UNKNOWN)
         if len(rows):

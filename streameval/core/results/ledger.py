@@ -16,7 +16,7 @@ from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, RAISED, START
 from streameval.core.results.views import FaultView, Verdict
 from streameval.core.spans import Span, contains
-from streameval.records import Ints, Review
+from streameval.records import Ints
 from streameval.times import NO_TIME
 
 _WORDS = {
@@ -70,7 +70,7 @@ def ledger(
     assets: Iterable[Asset],
     model: str | None,
     between: Span,
-    only: RowFilter = EVERY_ROW,
+    only: RowFilter,
     *,
     newest_first: bool,
 ) -> Iterator[Verdict]:
@@ -149,7 +149,7 @@ def _fault_masks(faults: list[FaultView], judged: Ints, only: RowFilter) -> Iter
     if only.cls is not None:
         yield np.array([fault.cls == only.cls for fault in faults])
     if only.verdict is not None:
-        is_wanted = np.zeros(max(_WORDS) + 1, np.bool_)
+        is_wanted = np.zeros(m.VERDICTS, np.bool_)
         is_wanted[[code for code, words in _WORDS.items() if words[0] == only.verdict]] = True
         yield is_wanted[judged[:, m.VERDICT]]
 
@@ -194,8 +194,7 @@ class _StreamRows:
         if only.awaits == "review":
             yield self.cut[:, _KIND] == m.UNREVIEWED
         elif only.awaits == "sample":
-            reviews = self.asset.labels.by_type["review"].standing()
-            sampled = time_of(r for r in reviews if isinstance(r, Review) and r.sampled)
+            sampled = time_of(r for r in self.asset.labels.reviews.standing() if r.sampled)
             alarms = self.stream.alarms
             ended = sampled[:, 1].searchsorted(alarms[:, START], "right")
             yield self._drawn & (ended == sampled[:, 0].searchsorted(alarms[:, END]))
@@ -215,7 +214,7 @@ class _StreamRows:
 
     @cached_property
     def _faults(self) -> list[FaultView]:
-        return self.asset.faults_of(self.stream)
+        return self.asset.faults.at(self.stream.targets.rows.tolist())
 
     @cached_property
     def _judged(self) -> Ints:
@@ -275,13 +274,7 @@ class _StreamRows:
         false, _, kind, draw = self.cut[row].tolist()
         excuse = "review" if kind == m.REAL else "fault" if kind == m.IN_ZONE else "exclusion"
         place = self._verdicts.item(row)
-        reasons = (
-            "detected",
-            "no_fault",
-            "awaiting_labels",
-            "exclusion" if self._excluded[row] else excuse,
-        )
-        verdict, reason = _ALARM_VERDICTS[place], reasons[place]
+        excuse = "exclusion" if self._excluded[row] else excuse
         return Verdict(
             kind="alarm",
             asset=self.asset.name,
@@ -291,8 +284,8 @@ class _StreamRows:
             id=self._ids.get(start),
             t=start,
             end=end,
-            verdict=verdict,
-            reason=reason,
+            verdict=_ALARM_VERDICTS[place],
+            reason=("detected", "no_fault", "awaiting_labels", excuse)[place],
             raised=raised,
             false_alarms=false,
             review=_REVIEWS[kind],

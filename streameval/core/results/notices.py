@@ -10,6 +10,7 @@ from streameval.core.results.input_counts import InputCounts
 from streameval.core.results.notice_texts import OF_A_MODEL, OF_ALL, OF_FIGURES, OF_INPUT
 from streameval.core.results.tally import Tallies, Tally, by_model, cost_figures, total
 from streameval.core.results.unused_settings import unused_settings
+from streameval.errors import plural
 from streameval.settings import Settings
 from streameval.times import DAY, HOUR, SECOND, UNITS, format_duration, format_time
 
@@ -42,10 +43,6 @@ def notices(
     return found + [Notice(code, None, text[0].upper() + text[1:]) for code, text in general]
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _listed(names: Iterable[str], more: bool = False) -> str:
     return ", ".join([*(f"'{name}'" for name in names), *["..."] * more])
 
@@ -68,8 +65,8 @@ def _say_found(codes: Iterable[str], findings: Findings, model: str, **more: str
 
 def _described(finding: Sightings) -> dict[str, str]:
     return {
-        "faults": _counted(finding.count, "fault"),
-        "streams": _counted(finding.count, "stream"),
+        "faults": plural(finding.count, "fault"),
+        "streams": plural(finding.count, "stream"),
         "longest": format_duration(max(0, finding.high)),
         "where": _listed(finding.examples, len(finding.examples) == EXAMPLES < finding.count),
     }
@@ -80,7 +77,7 @@ def _about_model(
 ) -> Iterator[_Said]:
     streams = {cls: seen for cls in classes if (seen := findings.seen("streams", model, cls)).count}
     all_ = total(classes.values())
-    judged = all_.detected + all_.missed
+    judged = all_.judged
     due = judged + all_.pending + all_.unwatched
     old = findings.seen("old_keys", model)
     assets = sorted({name for seen in streams.values() for name in seen.examples})
@@ -88,7 +85,7 @@ def _about_model(
         OF_A_MODEL,
         findings,
         model,
-        judged=f"Judged: {judged:,} of {_counted(due, 'fault')} ({judged / max(1, due):.0%}).",
+        judged=f"Judged: {judged:,} of {plural(due, 'fault')} ({judged / max(1, due):.0%}).",
         until=format_time(int(old.high) * SECOND) if old.count else "",
         classes=_listed(streams),
         assets=_listed(assets[:EXAMPLES]) or "no name",
@@ -97,7 +94,7 @@ def _about_model(
     )
     near, misses = findings.seen("just_before", model), findings.seen("recent_misses", model).count
     if near.count >= max(3, misses / 2):
-        early, faults = _rounded_up(near.high), _counted(misses, "fault")
+        early, faults = _rounded_up(near.high), plural(misses, "fault")
         yield _say("alarms_before_onsets", near=f"{near.count:,}", misses=faults, early=early)
     for cls in streams:
         for code, text in _about_class(model, cls, classes[cls], findings, settings.sample):
@@ -107,7 +104,7 @@ def _about_model(
         yield _say("instant_alarms")
     if rests_on_few_faults(all_):
         _, low, high = wilson(all_.detected, judged)
-        yield _say("few_faults", faults=_counted(judged, "fault"), low=low, high=high)
+        yield _say("few_faults", faults=plural(judged, "fault"), low=low, high=high)
     cost = cost_figures(classes, settings)
     score, never = cost["score"], cost["score_never"]
     if judged and score is not None and never is not None and score < never - 1e-12:
@@ -121,7 +118,7 @@ def _about_class(
     if sides in (["over"], ["under"]):
         scores, which = findings.seen(sides[0], model, cls), "every" if "over" in sides else "no"
         yield _say("threshold_outside", low=scores.low, high=scores.high, which=which)
-    if not (tally.healthy or tally.detected or tally.missed):
+    if not (tally.healthy or tally.judged):
         yield _say("no_time")
     elif tally.healthy < 10 * sample:
         healthy = format_duration(tally.healthy)
@@ -129,8 +126,8 @@ def _about_class(
     if tally.false_alarms > tally.negatives(sample):
         yield _say(
             "chatter",
-            alarms=_counted(tally.false_alarms, "false alarm"),
-            negatives=_counted(tally.negatives(sample), "negative"),
+            alarms=plural(tally.false_alarms, "false alarm"),
+            negatives=plural(tally.negatives(sample), "negative"),
             sample=format_duration(sample),
         )
 
@@ -169,14 +166,14 @@ def _watched_unequally(models: Mapping[str, Mapping[str, Tally]], findings: Find
 def _about_input(counts: InputCounts) -> Iterator[_Said]:
     for code in OF_INPUT:
         if count := getattr(counts, code):
-            yield _say(code, count=_counted(count, "record"))
+            yield _say(code, count=plural(count, "record"))
     received = counts.records.get("frame", 0) + counts.records.get("heartbeat", 0)
     if counts.duplicates > received / 10:
         yield _say("duplicates", share=counts.duplicates / received)
     if rejected := counts.rejected:
         yield _say(
             "rejected",
-            count=_counted(sum(rejected.values()), "record"),
+            count=plural(sum(rejected.values()), "record"),
             reasons=", ".join(f"{reason} {count:,}" for reason, count in sorted(rejected.items())),
             hint=" A stray is more than `max_jump` from the rest." if "stray" in rejected else "",
         )

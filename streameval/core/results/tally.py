@@ -70,12 +70,20 @@ class Tally(Struct, eq=False, gc=False):
         return self.late + self.no_data + self.already_on + self.silent
 
     @property
+    def judged(self) -> int:
+        return self.detected + self.missed
+
+    @property
     def healthy(self) -> int:
         return self.healthy_on + self.healthy_off
 
     def true_negatives(self, sample: int) -> int:
         """Holds for one (model, class), after the sum over assets."""
         return max(0, self.negatives(sample) - self.false_alarms)
+
+    def chances(self, sample: int) -> int:
+        """FP + TN: how often it could have raised a false alarm."""
+        return max(self.false_alarms, self.negatives(sample))
 
     def negatives(self, sample: int) -> int:
         return (2 * self.healthy + sample) // (2 * sample)
@@ -146,7 +154,7 @@ def figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, Any]:
         "tn": all_.healthy_off,
     }
     unjudged = {"pending": all_.pending, "excluded": all_.excluded, "unwatched": all_.unwatched}
-    judged, free_time = all_.detected + all_.missed, fault_free_time(classes)
+    free_time = fault_free_time(classes)
     return {
         "events": events | unjudged | matrix_ratios(**events),
         "seconds": {key: value / SECOND for key, value in ns.items()} | matrix_ratios(**ns),
@@ -155,7 +163,7 @@ def figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, Any]:
         "false_alarms_per_hour": ratio(all_.false_alarms * HOUR, all_.healthy),
         "plain_intervals": tally_intervals(all_),
         "coverage": ratio(all_.covered, all_.elapsed),
-        "judged": ratio(judged, judged + all_.pending + all_.unwatched),
+        "judged": ratio(all_.judged, all_.judged + all_.pending + all_.unwatched),
         "delay": _quantiles(all_.delays),
         "lead": _quantiles(all_.leads),
         "cost": cost_figures(classes, settings),
@@ -172,7 +180,8 @@ def figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, Any]:
 def model_figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, Any]:
     """A model's whole block of the summary."""
     by_class = {cls: figures({cls: tally}, settings) for cls, tally in classes.items()}
-    # Precision needs a class's true and false alarms, and a stream of class `any` parts them.
+    # A stream of class `any` counts its detections under the faults' classes and its false
+    # alarms under its own, so neither class has both parts of a precision.
     any_lends = any(tally.borrowed for tally in classes.values())
     for cls, tally in classes.items():
         if any_lends if cls == ANY else tally.borrowed and not tally.has_stream:
@@ -221,10 +230,10 @@ def _quantiles(samples: Ints) -> dict[str, float | None]:
 def cost_figures(classes: Mapping[str, Tally], settings: Settings) -> dict[str, float | None]:
     loss = never = always = 0.0
     for cls, tally in classes.items():
-        cost, tn = settings.cost(cls), tally.true_negatives(settings.sample)
+        cost = settings.cost(cls)
         loss += cost.miss * tally.missed + cost.false_alarm * tally.false_alarms
-        never += cost.miss * (tally.detected + tally.missed)
-        always += cost.false_alarm * (tally.false_alarms + tn)
+        never += cost.miss * tally.judged
+        always += cost.false_alarm * tally.chances(settings.sample)
     worst = never + always
     return {
         "loss": loss,

@@ -38,11 +38,7 @@ def _never_heard(scrape: Scrape) -> Iterator[list[Series]]:
 
 
 def _state(asset: AssetStatus, scrape: Scrape) -> Iterator[Series]:
-    labels, activity, offsets = (
-        (asset.name,),
-        scrape.activity[asset.name],
-        scrape.health.clock_offsets,
-    )
+    labels, activity = (asset.name,), scrape.activity[asset.name]
     in_alarm = {stream.model for stream in asset.streams if stream.alarm_on}
     silent = {stream.model for stream in asset.streams if stream.silent}
     for model in dict.fromkeys(stream.model for stream in asset.streams if not stream.retired):
@@ -55,8 +51,8 @@ def _state(asset: AssetStatus, scrape: Scrape) -> Iterator[Series]:
     yield "asset_gaps", labels, sum(stream.gaps for stream in asset.streams)
     reach = asset.reach / SECOND if asset.reach > NEVER else None
     yield "asset_judged_until_timestamp_seconds", labels, reach
-    if asset.name in offsets:
-        yield "asset_clock_offset_seconds", labels, offsets[asset.name] / SECOND
+    if (offset := scrape.health.clock_offsets.get(asset.name)) is not None:
+        yield "asset_clock_offset_seconds", labels, offset / SECOND
 
 
 def asset_details(scrape: Scrape, room: int) -> list[Series]:
@@ -65,10 +61,8 @@ def asset_details(scrape: Scrape, room: int) -> list[Series]:
         return []
     series: list[Series] = []
     for name, activity in scrape.activity.items():
-        if activity.last_fault is not None:
-            series.append(
-                ("asset_last_fault_timestamp_seconds", (name,), activity.last_fault / SECOND)
-            )
+        if (onset := activity.last_fault) is not None:
+            series.append(("asset_last_fault_timestamp_seconds", (name,), onset / SECOND))
         for model, start in activity.last_alarms.items():
             series.append(("asset_last_alarm_timestamp_seconds", (name, model), start / SECOND))
     judgement, windows = scrape.snapshot.judgement, scrape.whole.settings.live.window_lengths()

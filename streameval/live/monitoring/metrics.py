@@ -156,7 +156,7 @@ def _counts(prefix: str, labels: tuple[str, ...], tally: Tally) -> Iterator[Seri
 
 
 def _class(labels: tuple[str, ...], tally: Tally) -> Iterator[Series]:
-    yield "class_recall_ratio", labels, ratio(tally.detected, tally.detected + tally.missed)
+    yield "class_recall_ratio", labels, ratio(tally.detected, tally.judged)
     yield from _counts("class_", labels, tally)
 
 

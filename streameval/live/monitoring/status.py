@@ -13,7 +13,9 @@ from streameval.core.engine import Engine
 from streameval.core.results.evaluation import Evaluation
 from streameval.core.results.findings import Findings
 from streameval.core.results.views import AssetStatus, AssetView, StreamStatus
+from streameval.core.spans import rows_of
 from streameval.core.symptoms import SYMPTOMS
+from streameval.errors import first_few
 from streameval.live.monitor import Health
 from streameval.live.monitoring.verdicts import exact_name
 from streameval.records import ANY, Ints
@@ -128,8 +130,7 @@ def _symptoms(engine: Engine) -> Iterator[str]:
         for model, _, symptom in activity.symptoms:
             assets.setdefault((model, symptom), {})[f"'{name}'"] = None
     for (model, symptom), names in sorted(assets.items()):
-        where = ", ".join(list(names)[:5]) + f" and {len(names) - 5:,} more" * (len(names) > 5)
-        yield f"Model {model}: for two running days on {where}, {SYMPTOMS[symptom]}."
+        yield f"Model {model}: for two running days on {first_few(names, 5)}, {SYMPTOMS[symptom]}."
 
 
 def default_window(settings: Settings) -> str:
@@ -167,7 +168,7 @@ def timeline(asset: AssetView, length: int | None) -> dict[str, Any]:
     """The window up to the asset's clock. Each span is [from, to] in shares of the width."""
     end = asset.clock
     start = min(asset.begins if length is None else max(asset.begins, end - length), end - 1)
-    faults = np.array([(f.onset, f.end) for f in asset.faults], np.int64).reshape(-1, 2)
+    faults = rows_of(((fault.onset, fault.end) for fault in asset.faults), 2)
     return {
         "asset": asset.name,
         "from": _time(start),

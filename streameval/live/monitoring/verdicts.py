@@ -7,10 +7,11 @@ from urllib.parse import urlencode
 from streameval.core.engine import Engine
 from streameval.core.results.ledger import RowFilter
 from streameval.core.results.views import Verdict
+from streameval.core.spans import ALL_TIME, Span
 from streameval.live.web import parameters
 from streameval.live.web.exchange import Query, Response, json_response
 from streameval.replay.ledger_file import ledger_row, write_table
-from streameval.times import FOREVER, NEVER, format_duration, format_time
+from streameval.times import FOREVER, format_duration, format_time
 
 PARAMETERS = (
     *("asset", "search", "model", "class", "kind", "verdict"),
@@ -60,9 +61,7 @@ class VerdictPage(NamedTuple):
         return Response(text.getvalue().encode(), "text/csv; charset=utf-8", headers=headers)
 
 
-def verdict_page(
-    engine: Engine, query: Query, within: tuple[int, int] = (NEVER, FOREVER)
-) -> VerdictPage:
+def verdict_page(engine: Engine, query: Query, within: Span = ALL_TIME) -> VerdictPage:
     """`within` is the range where the query gives none."""
     is_csv = parameters.one_of(query, "format", ("json", "csv")) == "csv"
     default, most = (MAX_CSV_LIMIT, MAX_CSV_LIMIT) if is_csv else (DEFAULT_LIMIT, MAX_LIMIT)
