@@ -43,7 +43,7 @@ class Applier:
             if refusal is not None:
                 refusals.append((position, refusal))
             try:
-                self._add(kept, entry.wall)
+                self.add(kept, entry.wall)
             except RecordError as error:
                 refusals.append((position, Refusal(error.reason, 1, str(error))))
             except Exception as error:
@@ -66,7 +66,8 @@ class Applier:
                 self.memory.kept[key] = value
         return refusals
 
-    def _add(self, item: Item | None, wall: int) -> None:
+    def add(self, item: Item | None, wall: int) -> None:
+        """One item that came at `wall`. Raises as `Engine.add` does."""
         if item is not None and not isinstance(item, Refusal):
             self.engine.add(item)
             if isinstance(item, Clock) and item.idle:

@@ -10,7 +10,7 @@ import numpy as np
 
 from streameval.core import jit
 from streameval.core.engine import Engine
-from streameval.core.spans import ALL_TIME
+from streameval.core.spans import ALL_TIME, Span
 from streameval.errors import RecordError, StreamevalError
 from streameval.live.idle import IdleClocks
 from streameval.live.monitor import Health
@@ -18,14 +18,7 @@ from streameval.live.monitoring.metric_list import Series
 from streameval.live.monitoring.metrics import all_series
 from streameval.live.monitoring.openmetrics_file import OpenMetricsFile
 from streameval.live.monitoring.scrape import take_scrape
-from streameval.records import (
-    Alarm,
-    Clock,
-    FrameBatch,
-    Heartbeat,
-    Record,
-    type_of,
-)
+from streameval.records import Alarm, Clock, FrameBatch, Heartbeat, Record
 from streameval.replay.sorted_trace import SortedTrace
 from streameval.replay.trace import Trace
 from streameval.settings import Settings
@@ -45,7 +38,7 @@ def write_openmetrics(
     settings: Settings,
     path: str | os.PathLike[str],
     step: int,
-    between: tuple[int, int] = ALL_TIME,
+    between: Span = ALL_TIME,
 ) -> None:
     """Write the scrapes, one every `step`, whose times are in `between`.
 
@@ -120,40 +113,39 @@ class _SimulatedSidecar:
 
     def __init__(self, settings: Settings) -> None:
         self.engine = Engine(settings, live=True)
+        self._applier = Applier(self.engine)
         self.waiting: deque[tuple[int, Record]] = deque()  # labels whose time has not yet come
         self.switched_off = 0  # time skipped so far, in which no idle clock ran
         self._idle: IdleClocks | None = None
         self._started = 0
-        self._last_label: int | None = None
         self._scrapes = 0
 
     def hear(self, t: int, record: FrameBatch | Heartbeat | Alarm | Clock) -> None:
         if self._idle is None:
-            self._started, self._idle = t, IdleClocks(Applier(self.engine), t, t)
+            self._started, self._idle = t, IdleClocks(self._applier, t, t)
         self.catch_up(t)
-        self._add(record)
+        self._add(record, t)
         self._idle.hear({asset: at - self.switched_off for asset, at in _newest_times(t, record)})
 
     def catch_up(self, now: int) -> None:
         while self.waiting and self.waiting[0][0] <= now:
             t, record = self.waiting.popleft()
-            self._add(record)
-            if type_of(record).is_truth:
-                self._last_label = max(t, self._started) if self._idle else t
+            self._add(record, max(t, self._started))
 
     def scrape(self, now: int) -> list[Series]:
         self.catch_up(now)
         for clock in self._idle.tick(now - self.switched_off, now) if self._idle else ():
-            self._add(clock)
+            self._add(clock, now)
         self._scrapes += 1
         if self._scrapes % _FOLD_EVERY == 0:
             self.engine.fold()
-        health = Health(started=self._started, last_label=self._last_label, kernels=jit.mode())
+        last_label = self._applier.memory.last_label
+        health = Health(started=self._started, last_label=last_label, kernels=jit.mode())
         return all_series(take_scrape(self.engine, health), now)
 
-    def _add(self, record: Record) -> None:
+    def _add(self, record: Record, wall: int) -> None:
         try:
-            self.engine.add(record)
+            self._applier.add(record, wall)
         except RecordError as error:
             self.engine.reject(error.reason)
 
