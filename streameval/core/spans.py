@@ -31,7 +31,7 @@ def union(*tables: Ints) -> Ints:
     """The same time as disjoint rows, in order."""
     spans = np.concatenate([NO_SPANS, *(table[:, :2] for table in tables)])
     edges = spans.ravel()
-    if (edges[1:] > edges[:-1]).all():  # as most are
+    if not len(edges) or (edges[1:] > edges[:-1]).all():  # as most are
         return spans
     spans = spans[spans[:, 0] < spans[:, 1]]
     if len(spans) < 2:
@@ -43,8 +43,7 @@ def union(*tables: Ints) -> Ints:
 
 def contains(spans: Ints, times: Ints) -> NDArray[np.bool_]:
     """Which of `times` lie in the disjoint, sorted `spans`."""
-    started = np.searchsorted(spans[:, 0], times, "right")
-    return started > np.searchsorted(spans[:, 1], times, "right")
+    return spans[:, 0].searchsorted(times, "right") > spans[:, 1].searchsorted(times, "right")
 
 
 def subtract(spans: Ints, holes: Ints) -> Ints:

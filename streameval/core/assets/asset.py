@@ -163,9 +163,11 @@ class Asset:
         layers = {m.EXCLUDED_TIME: self.exclusions, m.ANY_ZONE: union(self.faults.rows)}
         layers |= review_layers(self.labels.reviews.standing())
         self._layers = {flag: spans for flag, spans in layers.items() if len(spans)}
-        onsets = self.faults.rows[:, m.ONSET]
-        only_regime = contains(self._by_regime, onsets) & ~contains(self._by_record, onsets)
-        self._onsets_in_regimes = onsets[only_regime].tolist()
+        self._onsets_in_regimes = []
+        if len(self._by_regime):
+            onsets = self.faults.rows[:, m.ONSET]
+            only_regime = contains(self._by_regime, onsets) & ~contains(self._by_record, onsets)
+            self._onsets_in_regimes = onsets[only_regime].tolist()
 
     def _exclude_faults(self, labels_changed: bool) -> bool:
         """Whether the faults' rows are new. The last regime reaches only as far as the clock."""

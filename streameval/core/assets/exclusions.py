@@ -6,7 +6,7 @@ from itertools import pairwise
 from streameval.core import matching as m
 from streameval.core.assets.revisions import span_of
 from streameval.core.assets.targets import Layers
-from streameval.core.spans import rows_of, union
+from streameval.core.spans import NO_SPANS, rows_of, union
 from streameval.records import Ints, Review, SpanRecord
 from streameval.times import FOREVER
 
@@ -19,7 +19,9 @@ def time_of(records: Iterable[SpanRecord]) -> Ints:
 
 def time_in_regimes(regimes: Mapping[int, str], names: Collection[str]) -> Ints:
     """The last regime lasts FOREVER."""
-    changes = pairwise([*sorted(regimes), FOREVER] if names else ())
+    if not names:
+        return NO_SPANS
+    changes = pairwise([*sorted(regimes), FOREVER])
     return union(rows_of((span for span in changes if regimes[span[0]] in names), 2))
 
 

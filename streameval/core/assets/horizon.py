@@ -59,6 +59,8 @@ def is_stray(asset: Asset, record: Alarm) -> bool:
 
 def earliest_change(asset: Asset, old: SpanRecord | None, new: SpanRecord | None) -> int:
     """The earliest time that is judged differently when `new` stands in the place of `old`."""
+    if old is None and new is not None:  # as most are
+        return start_of(new) - _early(asset, new)
     versions = [record for record in (old, new) if record is not None]
     if old is not None and new is not None and _same_start(old, new):
         return min(_earliest_end(asset, record) for record in versions)

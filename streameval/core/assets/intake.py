@@ -10,7 +10,7 @@ from streameval.batch import Ids, StreamTable
 from streameval.core.assets import horizon, operating_points
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.context import Context
-from streameval.core.assets.revisions import Labels, Revisions, start_of
+from streameval.core.assets.revisions import Change, Labels, start_of
 from streameval.core.frames.past import Past
 from streameval.core.frames.samples import SlotScores
 from streameval.core.frames.staging import as_columns
@@ -179,15 +179,16 @@ class Intake:
             self.past_horizon += horizon.too_old(asset, t) or horizon.is_evicted(
                 asset, sender, t, cls
             )
-        if self._past_horizon(asset, records.revisions, record):
+        if self.context.live and self._past_horizon(
+            asset, record, records.revisions.change(record)
+        ):
             return
         for model in self.context.with_shadows(sender):
             asset.signals.alarm_records(model, cls).put(record)
         self.touched.add(asset.name)
 
-    def _past_horizon(self, asset: Asset, known: Revisions[Any], record: Amendable) -> bool:
+    def _past_horizon(self, asset: Asset, record: Amendable, change: Change[Any]) -> bool:
         """Whether the record would change frozen history. If so, it is counted."""
-        change = known.change(record) if self.context.live else None
         if change is None:
             return False
         t = horizon.earliest_change(asset, *change)
@@ -229,10 +230,12 @@ class Intake:
         known, bound = labels.by_type[type_of(record).name], assets
         if record.asset == EVERY_ASSET:
             bound = [asset for asset in assets if asset.signals.tracks() or asset.signals.alarms]
-        if self.context.live and any(self._past_horizon(each, known, record) for each in bound):
-            return
-        self._count_label(is_new := own_identity(record) not in known.latest)
-        if (is_new and not record.retracted) or known.change(record) is not None:
+        change = known.change(record)
+        for asset in bound if self.context.live else ():
+            if self._past_horizon(asset, record, change):
+                return
+        self._count_label(own_identity(record) not in known.latest)
+        if change is not None:
             for asset in assets:
                 asset.labels_changed = True
                 self.touched.add(asset.name)

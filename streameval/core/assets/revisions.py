@@ -20,6 +20,7 @@ from streameval.records import (
 from streameval.times import FOREVER
 
 Revised = TypeVar("Revised", bound=Amendable)
+Change = tuple[Revised | None, Revised | None] | None
 _WORTH_PACKING = 8  # records
 
 
@@ -81,21 +82,22 @@ class Revisions(Generic[Revised]):
             data = zlib.compress(msgspec.msgpack.encode(records), 1)
             self._latest, self._packed = {}, _Packed(type(records[0]), data, self.count_standing())
 
-    def change(self, record: Revised) -> tuple[Revised | None, Revised | None] | None:
+    def change(self, record: Revised) -> Change[Revised]:
         """What stands before and after `record`, or None if that is the same."""
         known = self.latest.get(own_identity(record))
-        if known is not None and known.rev > record.rev:
+        if known is None:
+            return None if record.retracted else (None, record)
+        if known.rev > record.rev:
             return None
-        old = None if known is None or known.retracted else known
+        old = None if known.retracted else known
         new = None if record.retracted else record
         same = old is new if old is None else new == structs.replace(old, rev=record.rev)
         return None if same else (old, new)
 
     def put(self, record: Revised) -> None:
-        key = own_identity(record)
-        known = self.latest.get(key)
-        if known is None or known.rev <= record.rev:
-            self.latest[key] = record
+        key, latest = own_identity(record), self.latest
+        if latest.setdefault(key, record).rev <= record.rev:
+            latest[key] = record
 
 
 class Labels:

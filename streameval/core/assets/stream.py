@@ -122,8 +122,9 @@ class Stream:
     def retarget(self, targets: Targets, change: Difference) -> None:
         """Move to other targets, keeping what is known of the faults that stay."""
         old, kept = self.targets, change.carried >= 0
-        gone = np.delete(self.evidence, change.carried[kept], axis=0)
-        self.changes[m.WITHDRAWN, :2] += _published_faults(gone)
+        if len(self.evidence):
+            gone = np.delete(self.evidence, change.carried[kept], axis=0)
+            self.changes[m.WITHDRAWN, :2] += _published_faults(gone)
         self.targets, self.evidence = targets, carry(self.evidence, change.carried, m.NO_EVIDENCE)
         if self.cls != ANY:
             self.naming = carry(self.naming, change.all_carried, m.NO_NAMING)

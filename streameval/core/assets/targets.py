@@ -8,7 +8,7 @@ import numpy as np
 
 from streameval.core import matching as m
 from streameval.core.assets.faults import NO_FAULTS
-from streameval.core.spans import ALL_TIME, NO_SPANS, Span, contains, difference, rows_of, union
+from streameval.core.spans import ALL_TIME, NO_SPANS, Span, difference, rows_of, union
 from streameval.records import Ints
 from streameval.times import NEVER
 
@@ -44,7 +44,9 @@ class Targets:
         self.all_faults, self.role, self.layers = all_faults, role, layers
         self.faults, self.rows = all_faults if own.all() else all_faults[own], np.flatnonzero(own)
         excusing = all_faults[own | (classes == role.also_excused)]
-        steps = _steps(self.faults, union(excusing), layers)
+        is_all = len(excusing) == len(all_faults)
+        zones = layers.get(m.ANY_ZONE, NO_SPANS) if is_all else union(excusing)
+        steps = _steps(self.faults, zones, layers)
         self.tables: m.Truth = (self.faults, steps, _pardons(excusing))
 
     def since(self, before: "Targets") -> Difference:
@@ -84,15 +86,21 @@ def fault_keys(faults: Ints) -> list[tuple[int, int]]:
 def _steps(faults: Ints, zones: Ints, common: Layers) -> Ints:
     if not common:
         return _NO_STEPS
-    faulty = union(faults[faults[:, m.IS_EXCLUDED] == 0][:, [m.ONSET, m.END]])
+    faulty = union(faults[faults[:, m.IS_EXCLUDED] == 0, m.ONSET : m.END + 1])
     layers = common | {m.OWN_ZONE: zones, m.FAULTY: faulty}
-    times = np.sort(np.concatenate([[NEVER], *(spans.ravel() for spans in layers.values())]))
-    times = times[np.append(times[1:] != times[:-1], True)]
-    flags = np.add.reduce([flag * contains(spans, times) for flag, spans in layers.items()])
+    # Each span's start adds its layer's flag, and its end takes that away again.
+    edges = np.concatenate([[NEVER], *(spans.ravel() for spans in layers.values())])
+    changes = np.array([0, *layers]).repeat([1, *(spans.size for spans in layers.values())])
+    changes[2::2] *= -1
+    order = edges.argsort(kind="stable")
+    times, flags = edges[order], changes[order].cumsum()
+    is_last = np.concatenate((times[1:] != times[:-1], [True]))
+    times, flags = times[is_last], flags[is_last]
     is_excused = flags & (m.OWN_ZONE | m.EXCLUDED_TIME | m.FOUND_REAL) > 0
-    flags += m.EXCUSED * is_excused
-    before = np.concatenate(([0], np.cumsum(np.diff(times) * is_excused[:-1])))
-    return np.column_stack((times, flags, before))
+    steps = np.zeros((len(times), 3), np.int64)
+    steps[:, 0], steps[:, 1] = times, flags + m.EXCUSED * is_excused
+    steps[1:, 2] = ((times[1:] - times[:-1]) * is_excused[:-1]).cumsum()
+    return steps
 
 
 def _pardons(faults: Ints) -> Ints:

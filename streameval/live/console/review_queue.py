@@ -3,8 +3,8 @@
 from typing import Any
 
 from streameval.core.engine import Engine
-from streameval.core.spans import ALL_TIME
 from streameval.core.results.ledger import RowFilter
+from streameval.core.spans import ALL_TIME
 from streameval.live.monitoring.status import Recording
 from streameval.live.monitoring.verdicts import searched, verdict_row
 from streameval.live.web import parameters
