@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import math
+import time
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -94,6 +95,15 @@ def test_wrong_years_and_far_labels_do_not_stretch_the_file(capsys, tmp_path):
     scrapes = backfill(capsys, tmp_path, records, "6h")
     assert sorted(scrapes) == [0, 21600, 43200, 64800, START, START + 21600]
     assert scrapes[START + 21600]["records_rejected_total", "future"] == 1
+
+
+def test_a_planned_stop_is_not_rejected_as_future(capsys, tmp_path):
+    soon = time.time() + 30 * 86_400
+    ahead = [
+        {"type": kind, "asset": "a", "t": soon, "end": soon + 9} for kind in ("exclude", "fault")
+    ]
+    scrapes = backfill(capsys, tmp_path, [frames("a", [0.1] * 60), *ahead], "30s")
+    assert scrapes[max(scrapes)]["records_rejected_total", "future"] == 1
 
 
 def test_a_trace_with_no_model_leaves_no_file(capsys, tmp_path):

@@ -23,7 +23,8 @@ from streameval.replay.sorted_trace import SortedTrace
 from streameval.replay.trace import Trace
 from streameval.settings import Settings
 from streameval.state.applier import Applier
-from streameval.times import DAY, NEVER, SECOND
+from streameval.state.future import may_lie_ahead
+from streameval.times import DAY, FOREVER, NEVER, SECOND
 from streameval.traces.inputs import Inputs, find_sources
 
 MIN_STEP = SECOND // 100
@@ -68,10 +69,10 @@ def _scrape_times(
 ) -> Iterator[int]:
     """Feeds the sidecar, pausing at each multiple of `step` up to the first past the data."""
     most_silent = min(MAX_SILENT_STEPS, max(1, LONGEST_SILENCE // step))
-    latest = time.time_ns() + sidecar.engine.settings.live.max_future
+    today, max_future = time.time_ns(), sidecar.engine.settings.live.max_future
     due = None  # the next scrape
     for t, record in _cut_at_steps(timeline, step):
-        if t > latest:
+        if t > today + may_lie_ahead(record, max_future):
             sidecar.engine.reject("future", len(record.t) if isinstance(record, FrameBatch) else 1)
         elif isinstance(record, FrameBatch | Heartbeat | Alarm | Clock) and t > NEVER:
             next_due = _round_up(t, step)
@@ -85,7 +86,7 @@ def _scrape_times(
             # Labels do not move the time: a year of them beside a week of frames gives a week.
             sidecar.waiting.append((t, record))
     if due is not None:
-        sidecar.catch_up(latest)
+        sidecar.catch_up(FOREVER)
         yield due
 
 
