@@ -46,15 +46,10 @@ LONG = (
 
 def describe(result: Ratio | Figure) -> str:
     if isinstance(result, Figure):
-        limit = "" if result.limit is None else f" (limit {result.limit:g})"
-        mark = (
-            "     "
-            if result.limit is None
-            else "ok   "
-            if result.value <= result.limit
-            else "OVER "
-        )
-        return f"{mark} {result.work}: {result.value:.4g} {result.unit}{limit}"
+        if result.limit is None:
+            return f"      {result.work}: {result.value:.4g} {result.unit}"
+        mark = "ok   " if result.value <= result.limit else "OVER "
+        return f"{mark} {result.work}: {result.value:.4g} {result.unit} (limit {result.limit:g})"
     return (
         f"{'ok   ' if result.reached else 'SHORT'} {result.work}: {result.ratio:.2f}x "
         f"{result.baseline} (reach {result.reach:g}, aim {result.aim:g}) {result.detail}"

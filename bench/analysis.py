@@ -1,7 +1,6 @@
 """What tuning costs in replays, and how long the three commands take on the NAB detectors."""
 
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -24,9 +23,9 @@ from streameval.setting_keys import parse_moment
 from streameval.settings import Settings
 from streameval.times import FOREVER
 from streameval.traces.inputs import Inputs
+from tests.support import PUBLIC_DATA, ROOT, STREAMEVAL
 
-ROOT = Path(__file__).parent.parent
-NAB = Path(os.environ.get("STREAMEVAL_DATA", ROOT.parent / "shared" / "data")) / "nab"
+NAB = PUBLIC_DATA / "nab"
 SETTINGS = {"cost": {"miss": 10}, "gates": {"min_recall": 0.9, "max_false_alarms_per_day": 5}}
 
 
@@ -77,16 +76,7 @@ def nab_commands(folder: Path) -> Iterator[Figure]:
         "rank": ["--scoring", ROOT / "docs" / "examples" / "scoring.yaml"],
     }
     for name, flags in commands.items():
-        command = [
-            sys.executable,
-            "-m",
-            "streameval",
-            name,
-            *inputs,
-            *flags,
-            "--out",
-            folder / name,
-        ]
+        command = [*STREAMEVAL, name, *inputs, *flags, "--out", folder / name]
         start = time.perf_counter()
         done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
         seconds = time.perf_counter() - start

@@ -1,15 +1,13 @@
 """The peak memory of `replay` for 10 M and for 100 M frames. BENCH_ROWS changes the larger."""
 
-import json
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from bench.harness import Figure
 from bench.traces import ROWS_PER_CYCLE, Fleet
+from bench.usage import json_and_peak
 
 ROWS = int(os.environ.get("BENCH_ROWS", 100_000_000))
 CASES = {
@@ -17,26 +15,15 @@ CASES = {
     "CSV in order": ("frames.csv", False),
     "Parquet shuffled": ("frames.parquet", True),
 }
-# A child's ru_maxrss starts at its parent's size, so a small process stands in between.
-PEAK = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-print(peak if sys.platform == "darwin" else peak * 1024, file=sys.stderr)
-"""
 
 
 def peak_megabytes(fleet: Fleet, name: str, shuffled: bool) -> float:
     with tempfile.TemporaryDirectory() as folder:
         frames = fleet.write(Path(folder, name), shuffled)
         faults = fleet.write_faults(Path(folder, "faults.csv"))
-        replay = [sys.executable, "-m", "streameval", "replay", frames, "--faults", faults]
-        command = [sys.executable, "-c", PEAK, *replay, "--json"]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-    if result.returncode:
-        raise AssertionError(result.stderr)
-    fleet.check(json.loads(result.stdout))
-    return int(result.stderr.split()[-1]) / 1e6
+        summary, peak = json_and_peak("replay", frames, "--faults", faults)
+    fleet.check(summary)
+    return peak / 1e6
 
 
 def run() -> Iterator[Figure]:

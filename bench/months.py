@@ -1,6 +1,5 @@
 """90 simulated days of 40 streams at 1 Hz go into a sidecar with the default cap; then a shadow."""
 
-import re
 import signal
 import tempfile
 import time
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from bench.harness import Figure, check
+from bench.usage import take_peak
 from streameval.state.info import DEFAULT_CAP, describe_folder
 from streameval.state.tiers import Stored
 from streameval.times import DAY, HOUR, SECOND
@@ -36,7 +36,7 @@ def run(days: int = DAYS) -> Iterator[Figure]:
             served.process.send_signal(signal.SIGHUP)
             wait_for(lambda: "the new settings hold" in served.log(), "the shadow", 1800)
             seconds, after = time.monotonic() - began, served.summary()["models"]
-            status = Path(f"/proc/{served.process.pid}/status").read_text()
+            peak = take_peak(served)
         for key in ("events", "seconds", "missed", "delay", "alarms"):
             check(f"the model's {key} beside the new shadow", after["default"][key], before[key])
         info, damage = describe_folder(folder)
@@ -45,9 +45,8 @@ def run(days: int = DAYS) -> Iterator[Figure]:
         # A file of the archive ends within an hour, so the streams' reaches differ by one.
         reaches = {key.asset: t for (_, key), t in Stored(folder).archive.reaches.items()}
     what = f"{days} days of {STREAMS} streams at 1 Hz"
-    peak = re.findall(r"VmHWM:\s+(\d+) kB", status)[0]
     yield Figure(f"{what}: verdicts kept through a new shadow", sum(_counts(before)), "")
-    yield Figure(f"{what}: peak RSS", int(peak) * 1024 / 1e6, "MB", 200)
+    yield Figure(f"{what}: peak RSS", peak / 1e6, "MB", 200)
     yield Figure(f"{what}: state folder", info.bytes / 1e6, "MB", DEFAULT_CAP / 1e6)
     yield Figure(f"{what}: frames kept", (start + days * DAY - since) / DAY, "days")
     yield Figure(f"{what}: time until the shadow is there", seconds, "s")

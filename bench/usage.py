@@ -1,10 +1,32 @@
-"""What a running sidecar uses, from Linux's /proc."""
+"""What a command uses, and what a running sidecar does, which takes Linux's /proc."""
 
+import json
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
 from tests.sidecar.process import Served
+from tests.support import STREAMEVAL
+
+# A child's ru_maxrss starts at its parent's size, so a small process stands in between.
+_PEAK = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(peak if sys.platform == "darwin" else peak * 1024, file=sys.stderr)
+"""
+
+
+def json_and_peak(*arguments: object) -> tuple[Any, int]:
+    """What a command prints with --json, and its highest RSS in bytes."""
+    command = [sys.executable, "-c", _PEAK, *STREAMEVAL, *map(str, arguments), "--json"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise AssertionError(result.stderr)
+    return json.loads(result.stdout), int(result.stderr.split()[-1])
 
 
 def take_peak(served: Served) -> int:

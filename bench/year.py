@@ -12,7 +12,6 @@ import subprocess
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import numpy as np
 import yaml
@@ -26,11 +25,9 @@ from streameval.live.monitoring.scrape import take_scrape
 from streameval.records import Clock, Fault, Regime, StreamKey
 from streameval.settings import Settings
 from streameval.times import DAY, HOUR, SECOND
+from tests.support import ROOT
 
-RULES = [
-    Path(__file__).parent.parent / "deploy" / "prometheus" / name
-    for name in ("recording.yml", "alerts.yml")
-]
+RULES = [ROOT / "deploy" / "prometheus" / name for name in ("recording.yml", "alerts.yml")]
 START, STEP = 20_094 * DAY, 300 * SECOND  # a Monday
 SPREAD = 0.03
 SETTINGS = Settings(

@@ -8,8 +8,11 @@ from pathlib import Path
 
 import pytest
 
+from streameval.cli import main
+
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests" / "cases"
+PUBLIC_DATA = Path(os.environ.get("STREAMEVAL_DATA", ROOT.parent / "shared" / "data"))
 RULE_CASES = sorted((CASES / "rules").iterdir())
 STREAMEVAL = [sys.executable, "-m", "streameval"]
 
@@ -20,6 +23,14 @@ def run(*arguments, **options):
     result = subprocess.run([*STREAMEVAL, *map(str, arguments)], check=False, **options)
     assert "Traceback" not in str(result.stderr), result.stderr
     return result
+
+
+def command(capsys, *arguments):
+    """The exit status, standard output and standard error of a command run in this process."""
+    capsys.readouterr()
+    with pytest.raises(SystemExit) as stop:
+        main([str(argument) for argument in arguments])
+    return stop.value.code or 0, *capsys.readouterr()
 
 
 def program(name):
@@ -33,7 +44,7 @@ def program(name):
 
 def public_data(name):
     """A public data set, which the project does not ship. Without it the test skips."""
-    folder = Path(os.environ.get("STREAMEVAL_DATA", ROOT.parent / "shared" / "data")) / name
+    folder = PUBLIC_DATA / name
     if not folder.exists():
         pytest.skip(f"this test needs the {name} data; set STREAMEVAL_DATA to its parent folder")
     return folder

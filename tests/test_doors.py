@@ -11,7 +11,8 @@ import pytest
 from streameval import Evaluator, StreamevalError
 from streameval.client import Producer
 from tests.sidecar.process import serve, wait_for
-from tests.sidecar.rig import command, replayed
+from tests.sidecar.rig import replayed
+from tests.support import command
 
 T0 = 1_773_475_200  # 2026-03-14T08:00:00Z
 SETTINGS = '[confirm]\nthreshold = 0.9\n[shadows.strict]\nthreshold = 2\n[live]\nidle = "off"\n'

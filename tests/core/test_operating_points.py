@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from streameval import Evaluator, StreamevalError
-from tests.sidecar.rig import command, replayed
+from tests.sidecar.rig import replayed
+from tests.support import command
 
 
 def point(t, **keys):

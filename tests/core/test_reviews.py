@@ -9,8 +9,8 @@ import pytest
 from streameval import Evaluator
 from streameval.errors import RecordError, SettingsError
 from streameval.settings import Settings
-from tests.sidecar.rig import Rig, command
-from tests.support import CASES, assert_holds
+from tests.sidecar.rig import Rig
+from tests.support import CASES, assert_holds, command
 
 
 def read_case(name):

@@ -1,6 +1,8 @@
+import functools
+
 import pytest
 
-from streameval.cli import main
+from tests import support
 from tests.sidecar.process import serve
 
 
@@ -13,11 +15,4 @@ def sidecar():
 
 @pytest.fixture
 def command(capsys):
-    """Runs the command line in this process, and gives its status, output and errors."""
-
-    def call(*arguments):
-        with pytest.raises(SystemExit) as stopped:
-            main([str(argument) for argument in arguments])
-        return stopped.value.code, *capsys.readouterr()
-
-    return call
+    return functools.partial(support.command, capsys)

@@ -10,6 +10,7 @@ from streameval import measures
 from tests.measures import naive_measures as naive
 from tests.measures.comparing import ON_NAB, SMALL, assert_equal, flags, write_trace
 from tests.replay.commands import command
+from tests.report.made import write
 from tests.support import public_data
 
 CASES = {case["series"]: case for case in SMALL["cases"]}
@@ -34,9 +35,7 @@ def small(tmp_path):
 
 
 def jsonl(folder, *records):
-    path = folder / "trace.jsonl"
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
+    return write(folder, records)
 
 
 def frames(scores, t=None, **keys):

@@ -10,7 +10,6 @@ from wsgiref.validate import validator
 import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
-from streameval.cli import main
 from streameval.core.engine import Engine
 from streameval.live.monitor import Health
 from streameval.live.web.app import WebApp
@@ -89,15 +88,6 @@ def fault(asset, start, end, **keys):
 def write_trace(path, records):
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     return path
-
-
-def command(capsys, *arguments):
-    """The exit status, output and errors of a command, run in this process."""
-    capsys.readouterr()
-    try:
-        main([str(argument) for argument in arguments])
-    except SystemExit as stop:
-        return (stop.code or 0, *capsys.readouterr())
 
 
 def parse_samples(text):

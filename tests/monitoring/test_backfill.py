@@ -11,8 +11,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from streameval.live.monitoring import openmetrics_file
 from tests.monitoring.prometheus import prometheus, promtool
-from tests.monitoring.support import START, command, frames, watched, write_trace
-from tests.support import public_data
+from tests.monitoring.support import START, frames, watched, write_trace
+from tests.support import command, public_data
 
 SETTINGS = 'sample = "10s"\n[live]\nwindows = ["1m", "all"]\n'
 ODD = 'a "b"\\\n泵'

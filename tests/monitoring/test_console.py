@@ -10,9 +10,9 @@ from playwright.sync_api import expect
 
 from tests.browser import PHONE, browser_page, scrolls_sideways
 from tests.monitoring.served_rig import READ, WRITE, ask, served_rig
-from tests.monitoring.support import START, command, fault, frames, scores, watched, write_trace
+from tests.monitoring.support import START, fault, frames, scores, watched, write_trace
 from tests.sidecar.process import serve
-from tests.support import STREAMEVAL
+from tests.support import STREAMEVAL, command
 
 SETTINGS = """
 sample = "10s"

@@ -2,17 +2,15 @@
 
 import bisect
 import contextlib
-import io
-import json
 import time
 from types import SimpleNamespace
 
 import pytest
 
-from streameval.cli import main
 from streameval.live.monitoring.metric_list import DELAY_BUCKETS
 from tests.monitoring.prometheus import prometheus
 from tests.monitoring.support import CLASSES, LENGTH, MODELS, SETTINGS, START, plant, write_trace
+from tests.replay import commands
 from tests.sidecar.process import serve, wait_for
 
 ODD = 'Pumpe "Süd"\\\n泵'
@@ -61,10 +59,7 @@ def north_records():
 
 
 def replay(folder, traces, *flags):
-    arguments = ["replay", *traces, "--config", folder / "settings.toml", "--json", *flags]
-    with contextlib.redirect_stdout(io.StringIO()) as output, pytest.raises(SystemExit):
-        main([str(argument) for argument in arguments])
-    return json.loads(output.getvalue())["models"]
+    return commands.replay(*traces, "--config", folder / "settings.toml", *flags)["models"]
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ import pytest
 from streameval import Evaluator
 from tests.devices.mosquitto import Mosquitto
 from tests.monitoring.prometheus import Prometheus, running, shipped
-from tests.monitoring.support import START, command, frames
+from tests.monitoring.support import START, frames
 from tests.sidecar.process import serve, wait_for
+from tests.support import command
 
 SETTINGS = '[live]\nwindows = ["all"]\nsettle = "0s"\nidle = "off"\n'
 SCORES = {

@@ -17,7 +17,8 @@ from streameval.live.web import writing
 from streameval.live.web.tokens import Tokens
 from tests.monitoring.served_rig import READ, WRITE, ask, served_rig
 from tests.sidecar.process import serve, wait_for
-from tests.sidecar.rig import Rig, command, events, fault, frames
+from tests.sidecar.rig import Rig, events, fault, frames
+from tests.support import command
 
 RECORDS = [*frames(0, 60, [11, 40], asset="泵"), fault(10, 20, asset="泵")]
 LINES = "".join(json.dumps(record, ensure_ascii=False) + "\r\n" for record in RECORDS)

@@ -11,7 +11,8 @@ from playwright.sync_api import expect
 from streameval.live.monitor import Health
 from streameval.live.monitoring.status import shares
 from tests.browser import PHONE, browser_page, scrolls_sideways
-from tests.monitoring.support import START, command, frames, watched
+from tests.monitoring.support import START, frames, watched
+from tests.support import command
 
 MARKUP = "<img src=x onerror=alert(1)>[red]\x1b[2J泵"
 SETTINGS = """

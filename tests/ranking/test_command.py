@@ -6,8 +6,7 @@ import pytest
 
 from tests.browser import DESKTOP, PHONE, browser_page, scrolls_sideways
 from tests.ranking.helpers import CASE, WEIGHTS, read_csv, scoring_file
-from tests.report.made import command
-from tests.support import assert_holds, run
+from tests.support import assert_holds, command, run
 
 RESULTS = (CASE / "results.csv").read_text()
 EXPECTED = json.loads((CASE / "expected.json").read_text())["leaderboard"]

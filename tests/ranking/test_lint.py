@@ -18,8 +18,7 @@ from tests.ranking.helpers import (
     metrics,
     scoring_file,
 )
-from tests.report.made import command
-from tests.support import ROOT
+from tests.support import ROOT, command
 
 TEST = f"{GATING}.significance"
 RAW = {f"{RANKING}.objective": "score_raw", f"{RANKING}.reason": "the contract says so"}

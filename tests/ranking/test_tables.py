@@ -8,7 +8,7 @@ import pytest
 from streameval.analysis.ranking.api import rank
 from streameval.errors import StreamevalError
 from tests.ranking.helpers import CASE
-from tests.report.made import command
+from tests.support import command
 
 TEXT = (CASE / "results.csv").read_text()
 HEADER, BODY = TEXT.split("\n", 1)

@@ -10,9 +10,8 @@ from sklearn.calibration import calibration_curve
 from streameval.analysis.ranking.api import rank
 from streameval.errors import StreamevalError
 from tests.ranking.helpers import WEIGHTS, by_name, metrics, read_csv, scoring_file
-from tests.report.made import command
 from tests.sidecar.process import serve
-from tests.support import ROOT, RULE_CASES, public_data
+from tests.support import ROOT, RULE_CASES, command, public_data
 
 EXAMPLE = ROOT / "docs" / "examples" / "scoring.yaml"
 SETTINGS = {"sample": 10}

@@ -1,10 +1,11 @@
 """`inspect`, and public files through `replay`."""
 
+import functools
 import json
 
 import pytest
 
-from streameval.cli import main
+from tests import support
 from tests.reading.helpers import write
 from tests.support import CASES, public_data, run
 
@@ -14,12 +15,7 @@ FAULTS = "asset,t,end\nP-07,3,5\nP-07,50,60\np-07,1,2\n"
 
 @pytest.fixture
 def command(capsys):
-    def call(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code or 0, *capsys.readouterr()
-
-    return call
+    return functools.partial(support.command, capsys)
 
 
 def test_inspect_as_json(tmp_path, command):

@@ -3,9 +3,6 @@
 import json
 
 import numpy as np
-import pytest
-
-from streameval.cli import main
 
 
 def frames(asset, model, length, over=(), *, start=0, cls="any", gaps=()):
@@ -38,10 +35,3 @@ def noisy_fleet(assets=("a", "b", "c"), models=("m",), length=6000, seed=3):
                 score[t + 2 : t + 20] += rng.uniform(0.25, 0.6)
             records.append(frames(asset, model, length) | {"score": score.round(4).tolist()})
     return records
-
-
-def command(capsys, *arguments):
-    """The exit status, standard output and standard error."""
-    with pytest.raises(SystemExit) as stop:
-        main([str(argument) for argument in arguments])
-    return (stop.value.code or 0, *capsys.readouterr())

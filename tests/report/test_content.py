@@ -6,8 +6,8 @@ import pytest
 
 from streameval.analysis.api import report
 from streameval.errors import StreamevalError
-from tests.report.made import command, fault, frames, noisy_fleet, write
-from tests.support import CASES, RULE_CASES, assert_holds, public_data
+from tests.report.made import fault, frames, noisy_fleet, write
+from tests.support import CASES, RULE_CASES, assert_holds, command, public_data
 
 
 @pytest.mark.parametrize("case", RULE_CASES, ids=lambda case: case.name)

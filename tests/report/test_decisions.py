@@ -7,7 +7,8 @@ import pytest
 
 from streameval.analysis.api import report, tune
 from streameval.errors import StreamevalError
-from tests.report.made import command, fault, frames, noisy_fleet, write
+from tests.report.made import fault, frames, noisy_fleet, write
+from tests.support import command
 
 BASE = {"sample": "10s", "cost": {"miss": 5}}
 GRID = {"thresholds": (0.3, 0.5, 0.7), "frames": 1}

@@ -6,9 +6,9 @@ import pytest
 
 import streameval
 from streameval.errors import StreamevalError
-from tests.report.made import command, fault, frames, noisy_fleet, write
+from tests.report.made import fault, frames, noisy_fleet, write
 from tests.sidecar.process import serve
-from tests.support import assert_holds, run
+from tests.support import assert_holds, command, run
 
 GATES = {"min_recall": 0.5, "max_fpr": 0.1, "max_delay_p95": 10, "min_score": 0.5}
 FAULTS = [fault("a", t) for t in (10, 50, 90)]

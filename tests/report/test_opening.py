@@ -7,8 +7,8 @@ import pytest
 from streameval.analysis.api import report
 from streameval.analysis.pages import with_code
 from tests.browser import PHONE, browser_page, scrolls_sideways
-from tests.report.made import command, fault, frames, write
-from tests.support import CASES, assert_holds
+from tests.report.made import fault, frames, write
+from tests.support import CASES, assert_holds, command
 
 RULES = CASES / "rules"
 

@@ -14,8 +14,8 @@ from streameval.setting_keys import parse_moment
 from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER
 from streameval.traces.inputs import Inputs
-from tests.report.made import command, fault, frames, noisy_fleet, write
-from tests.support import assert_holds
+from tests.report.made import fault, frames, noisy_fleet, write
+from tests.support import assert_holds, command
 
 BASE = {"sample": "10s", "cost": {"miss": 5}}
 

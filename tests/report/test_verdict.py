@@ -4,8 +4,8 @@ import pytest
 
 from streameval.analysis.api import report
 from streameval.errors import StreamevalError
-from tests.report.made import command, fault, frames, write
-from tests.support import CASES
+from tests.report.made import fault, frames, write
+from tests.support import CASES, command
 
 CRITICAL, AUXILIARY = (CASES / "rules" / f"{kind}-equipment" for kind in ("critical", "auxiliary"))
 

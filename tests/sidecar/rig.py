@@ -5,9 +5,7 @@ import time
 from types import SimpleNamespace
 
 import msgpack
-import pytest
 
-from streameval import cli
 from streameval.core.engine import Engine
 from streameval.live.deriver import Deriver
 from streameval.live.door import Message
@@ -20,6 +18,7 @@ from streameval.state.folder import claim
 from streameval.state.recovery import Recovery
 from streameval.state.store import DEFAULT_CAP, Store
 from streameval.times import SECOND
+from tests.support import command
 
 T0 = 1_700_000_000
 
@@ -39,13 +38,6 @@ def fault(start, end, **keys):
 def events(summary, model="default"):
     """(tp, fn, fp)"""
     return tuple(summary["models"][model]["events"][key] for key in ("tp", "fn", "fp"))
-
-
-def command(capsys, *arguments):
-    """The exit status, standard output and standard error of a command run in this process."""
-    with pytest.raises(SystemExit) as stop:
-        cli.main([str(argument) for argument in arguments])
-    return stop.value.code, *capsys.readouterr()
 
 
 def replayed(capsys, *arguments):

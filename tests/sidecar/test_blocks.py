@@ -14,8 +14,8 @@ from streameval.live.blocks import recent_bodies
 from streameval.live.topics import Topic, widest
 from streameval.times import NO_TIME, SECOND
 from tests.sidecar.blocks_rig import BlocksRig, seconds, standing
-from tests.sidecar.rig import T0, command
-from tests.support import CASES, ROOT
+from tests.sidecar.rig import T0
+from tests.support import CASES, ROOT, command
 
 PLANT = """
 [sources.vendor]

@@ -12,8 +12,9 @@ from streameval.records import identity
 from streameval.state import backup
 from streameval.state.blocks import is_torn, pack_block, read_blocks
 from streameval.state.folder import CHECKPOINT, HISTORY, LABEL_MEMORY, MARKER
-from tests.sidecar.rig import T0, Rig, command, events, fault, frames, replayed
+from tests.sidecar.rig import T0, Rig, events, fault, frames, replayed
 from tests.sidecar.test_state import CAP, overfill
+from tests.support import command
 
 
 @pytest.fixture(scope="module")

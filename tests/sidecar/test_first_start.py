@@ -13,8 +13,8 @@ from packaging.requirements import Requirement
 from streameval.client import Producer
 from streameval.core import jit
 from streameval.live import kernels
-from tests.sidecar.rig import T0, Rig, command, events
-from tests.support import ROOT, STREAMEVAL
+from tests.sidecar.rig import T0, Rig, events
+from tests.support import ROOT, STREAMEVAL, command
 
 needs_numba = pytest.mark.skipif(jit.mode() == "python", reason="needs numba")
 

@@ -16,8 +16,8 @@ from streameval.live.wire.unpacking import MAX_MESSAGE
 from streameval.state.folder import folder_size
 from streameval.times import SECOND
 from tests.sidecar.process import serve, wait_for
-from tests.sidecar.rig import T0, command, events, fault, frames, replayed
-from tests.support import CASES, assert_holds
+from tests.sidecar.rig import T0, events, fault, frames, replayed
+from tests.support import CASES, assert_holds, command
 
 NEVER_IDLE = '[live]\nidle = "off"\n'
 

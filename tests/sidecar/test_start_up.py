@@ -9,7 +9,7 @@ from streameval.errors import StreamevalError
 from streameval.live import service
 from streameval.live.wire import sockets
 from streameval.live.wire.sockets import Sockets, is_local
-from tests.sidecar.rig import command
+from tests.support import command
 
 FREE = "--listen", "127.0.0.1:0"
 PULL = "--bind", "tcp://127.0.0.1:*"

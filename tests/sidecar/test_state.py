@@ -16,7 +16,8 @@ from streameval.state.folder import CHECKPOINT, MARKER, folder_size
 from streameval.state.replay import read_state
 from streameval.times import SECOND
 from tests.sidecar.process import wait_for
-from tests.sidecar.rig import T0, Rig, command, events, fault, frames, replayed
+from tests.sidecar.rig import T0, Rig, events, fault, frames, replayed
+from tests.support import command
 
 CAP = 10**6
 

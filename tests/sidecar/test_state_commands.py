@@ -12,11 +12,11 @@ from streameval.settings import Settings
 from streameval.settings_text import to_toml
 from streameval.state import backup
 from streameval.times import SECOND
-from tests.sidecar.rig import T0, Rig, command, events, frames
+from tests.sidecar.rig import T0, Rig, events, frames
 from tests.sidecar.test_damage import flip
 from tests.sidecar.test_format_1 import EXPECTED, HERE
 from tests.sidecar.test_state import CAP, overfill
-from tests.support import CASES, assert_holds
+from tests.support import CASES, assert_holds, command
 
 
 def test_info_says_how_far_each_tier_reaches_and_how_long_the_cap_lasts(tmp_path, capsys):
