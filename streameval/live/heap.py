@@ -7,7 +7,10 @@ _M_ARENA_MAX = -8  # in malloc.h
 
 
 def share_one_heap() -> None:
-    """Each thread would get a heap of its own, and each would keep the peak of one scrape."""
+    """Each thread would get a heap of its own, and each would keep the peak of one scrape.
+
+    Call it before any thread starts: heaps that are there already go on being handed out.
+    """
     _call("mallopt", _M_ARENA_MAX, 1)
 
 

@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import Any
 
 from streameval.core import jit
-from streameval.live.heap import share_one_heap
 from streameval.live.sidecar import warm_up
 
 _NOTES = {
@@ -100,7 +99,6 @@ class KernelLoader:
         if sys.platform == "linux":
             with contextlib.suppress(OSError):
                 _release_llvm()
-        share_one_heap()
         self.is_done = True
         on_done(None)
 

@@ -21,6 +21,7 @@ from streameval.errors import StreamevalError
 from streameval.live.blocks.routing import LiveBlocks
 from streameval.live.deriver import Deriver
 from streameval.live.door import Inbox
+from streameval.live.heap import share_one_heap
 from streameval.live.inquiries import GuardInquiry, Inquiry
 from streameval.live.kernels import KernelLoader
 from streameval.live.loop import Loop
@@ -111,6 +112,7 @@ class Service:
 
     def run(self, announce: Callable[[str], None]) -> None:
         """`announce` is given each address once it takes records, and then `ready`."""
+        share_one_heap()
         setup, settings = self._setup, self._setup.load_settings()
         with contextlib.ExitStack() as stack:
             self._catch(stack, "SIGHUP")
