@@ -9,6 +9,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from tests.sidecar.process import Served, serve, wait_for
 
 ASSETS, MANY, FEW = 1000, 200_000, 2000
 MIB = 2**20
+_AMENDMENTS = 15  # each waits up to 0.5 s by chance, for the sidecar's next look at the file
 _START, _PERIOD, _FRAMES_A_FAULT = 1_700_000_000, 300, 4
 _HEADER = "id,asset,class,t,end\n"
 _DETECTED = re.compile(r'^streameval_true_positives\{model="default",window="all"\} (\S+)', re.M)
@@ -116,7 +118,8 @@ def run() -> Iterator[Ratio | Figure]:
                 site.check(sidecar)
             yield Figure(f"{work}: loading", alone, "s")
             yield Figure(f"{work}: loading, CPU", cpu, "s")
-            many, few = alternate(lambda: large.amend(served), lambda: small.amend(other))
+            amendments = partial(large.amend, served), partial(small.amend, other)
+            many, few = alternate(*amendments, rounds=_AMENDMENTS)
             large.check(served)
             peak = take_peak(served)
         yield Figure(f"{work}: peak RSS", peak / MIB, "MiB", 280)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from wsgiref.types import StartResponse, WSGIEnvironment
 
 from streameval import __version__
-from streameval.core.engine import ALL_TIME
+from streameval.core.spans import ALL_TIME
 from streameval.errors import StreamevalError, shown, suggest
 from streameval.live.console.routes import ConsoleRoutes, Route, page_files
 from streameval.live.monitor import Monitored

@@ -18,7 +18,7 @@ from streameval.traces.reading import Reading
 from streameval.traces.table import ABSENT, SAMPLE_ROWS, Chunk, Table, Wanted, as_coded
 
 BLOCK_BYTES = 1 << 21
-_FOLLOWED_BLOCK_BYTES = 1 << 19  # a sidecar has little memory, and each cell becomes an object
+_FOLLOWED_BLOCK_BYTES = 1 << 20  # a sidecar has little memory, and several blocks are in flight
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _FIRST_LINES = 2 * HEADER_ROWS  # in which the separator is looked for
 _NUMBER = re.compile(r"\d+(\.\d*)?")
