@@ -46,7 +46,8 @@ from streameval.state.recovery import Recovery
 from streameval.state.replay import read_state
 from streameval.state.store import Store
 from streameval.traces.inputs import Inputs, find_sources
-from streameval.traces.read import ReadNotes, read
+from streameval.traces.notes import ReadNotes
+from streameval.traces.read import read
 from tests.sidecar.rig import routed
 from tests.support import CASES, ROOT
 

@@ -25,7 +25,8 @@ from streameval.replay.read_ahead import grouped
 from streameval.replay.trace import split_all
 from streameval.settings import Settings
 from streameval.traces.files import is_uri
-from streameval.traces.inputs import Inputs, Source, find_sources
+from streameval.traces.inputs import Inputs, find_sources
+from streameval.traces.source import Source
 
 TASK_BYTES = 128 << 20  # of text, read by one task; its rows are held in memory
 CONNECT_SECONDS = 10

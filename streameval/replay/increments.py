@@ -14,11 +14,11 @@ from streameval.replay.overview import read_source, with_overview
 from streameval.settings import Settings
 from streameval.traces.columns.frame_rows import holds_labels_alone, with_names
 from streameval.traces.columns.layout import NoScoreColumn
+from streameval.traces.formats.detect import header_of
 from streameval.traces.headers import find_columns
 from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.notes import ReadNotes
 from streameval.traces.options import ReadOptions
-from streameval.traces.read import header_of
 from streameval.traces.same_start import SameStart
 from streameval.traces.source import Source
 

@@ -16,8 +16,9 @@ from streameval.settings import Settings
 from streameval.traces.columns.frame_rows import holds_labels_alone
 from streameval.traces.columns.layout import NoScoreColumn
 from streameval.traces.effects import Effects
-from streameval.traces.inputs import Inputs, Source, find_sources
+from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.notes import ReadNotes
+from streameval.traces.source import Source
 
 
 @dataclass

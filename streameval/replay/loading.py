@@ -14,7 +14,8 @@ from streameval.replay.feeding import ReplayEngine, feed
 from streameval.replay.trace import Trace
 from streameval.settings import Settings
 from streameval.traces.columns.frame_rows import holds_labels_alone
-from streameval.traces.inputs import Inputs, Source, find_sources
+from streameval.traces.inputs import Inputs, find_sources
+from streameval.traces.source import Source
 
 
 @dataclass(frozen=True)

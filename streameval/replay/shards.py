@@ -22,8 +22,8 @@ from streameval.replay.overview import read_source
 from streameval.replay.trace import Trace
 from streameval.settings import Settings
 from streameval.traces.columns.frame_rows import without_idle_streams
-from streameval.traces.inputs import Source
-from streameval.traces.read import ReadNotes
+from streameval.traces.notes import ReadNotes
+from streameval.traces.source import Source
 
 
 class Dealt(NamedTuple):

@@ -9,9 +9,10 @@ from streameval.replay.overview import read_source, with_overview
 from streameval.replay.progress import progress_bar
 from streameval.replay.read_ahead import in_parallel, on_one_thread, suit_threads
 from streameval.settings import Settings
-from streameval.traces.inputs import Source
 from streameval.traces.notes import ReadNotes
-from streameval.traces.read import format_of, split
+from streameval.traces.parts import split
+from streameval.traces.read import format_of
+from streameval.traces.source import Source
 
 PART_BYTES = 48 << 20  # of text: about a million rows
 HELD_ROWS = 4_000_000  # about 100 MB

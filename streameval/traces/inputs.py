@@ -13,15 +13,13 @@ from streameval.settings import Settings
 from streameval.traces.columns.layout import ROW_NUMBERS
 from streameval.traces.files import is_uri
 from streameval.traces.formats.data_frames import is_data_frame
+from streameval.traces.formats.detect import header_of
 from streameval.traces.headers import find_columns, listed
-from streameval.traces.notes import printable
 from streameval.traces.options import ReadOptions
 from streameval.traces.path_search import expand
-from streameval.traces.read import header_of
 from streameval.traces.source import STATE_COLUMNS, Source
 from streameval.traces.source_block import SourceBlock, read_block
-
-__all__ = ["Inputs", "ReadOptions", "Source", "find_sources"]
+from streameval.traces.wording import printable
 
 
 @dataclass(frozen=True)

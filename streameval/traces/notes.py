@@ -9,7 +9,7 @@ from streameval.records import DEFAULT, Ints, Record
 from streameval.traces.effects import Effects
 from streameval.traces.survey import Survey
 from streameval.traces.table import Coded, Mask
-from streameval.traces.wording import printable as printable
+from streameval.traces.wording import printable
 
 LISTED_ROWS = 100
 _LISTED_NAMES = 10
@@ -76,8 +76,8 @@ class ReadNotes:
         lines = [self._line(remark) for remark in self.said if remark not in self.doubts]
         if len(self.nameless) > 1:
             lines.append(
-                f"{_some(list(self.nameless))}: no asset or model is named, so these files are "
-                "one stream; if each is an asset, add --from-name '{asset}'"
+                f"{_named_files(list(self.nameless))}: no asset or model is named, so these files "
+                "are one stream; if each is an asset, add --from-name '{asset}'"
             )
         lines += self.effects.remarks()
         if self.bad_rows:
@@ -104,7 +104,7 @@ class ReadNotes:
 
     def _line(self, remark: str) -> str:
         count = f": {self.counts[remark]:,}" if remark in self.counts else ""
-        return f"{_some(list(self.said[remark]))}: {remark}{count}"
+        return f"{_named_files(list(self.said[remark]))}: {remark}{count}"
 
     def _near_matches(self, key: str) -> list[str]:
         alike = defaultdict(list)
@@ -125,5 +125,5 @@ class ReadNotes:
         return lines
 
 
-def _some(files: list[str]) -> str:
+def _named_files(files: list[str]) -> str:
     return ", ".join(files) if len(files) <= 2 else f"{files[0]} and {len(files) - 1} more files"

@@ -5,15 +5,12 @@ from collections.abc import Iterator, Mapping
 from streameval.records import Record
 from streameval.traces.columns.keys import comparable
 from streameval.traces.columns.pairing import Pairing
-from streameval.traces.formats.detect import detect, header_of, open_tables
+from streameval.traces.formats.detect import detect, open_tables
 from streameval.traces.headers import find_column
 from streameval.traces.mapper import Mapper
 from streameval.traces.notes import ReadNotes
-from streameval.traces.parts import split
 from streameval.traces.reading import Reading
 from streameval.traces.source import Source
-
-__all__ = ["ReadNotes", "format_of", "header_of", "read", "split"]
 
 
 def read(source: Source, notes: ReadNotes) -> Iterator[Record]:

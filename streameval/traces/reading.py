@@ -7,9 +7,10 @@ from msgspec import structs
 
 from streameval.errors import StreamevalError, shown
 from streameval.records import EVERY_ASSET, Ints
-from streameval.traces.notes import LISTED_ROWS, ReadNotes, printable
+from streameval.traces.notes import LISTED_ROWS, ReadNotes
 from streameval.traces.source import Source
 from streameval.traces.table import ABSENT, Chunk, Mask, Table, cell
+from streameval.traces.wording import printable
 
 Fail = Callable[[Mask, str], None]  # marks rows of one column as bad, and says why
 

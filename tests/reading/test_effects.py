@@ -8,7 +8,7 @@ from streameval.settings import Settings
 from streameval.traces.inputs import Inputs, find_sources
 from streameval.traces.notes import ReadNotes
 from streameval.traces.options import read_options
-from streameval.traces.read import split
+from streameval.traces.parts import split
 from tests.reading.helpers import read_sources, write
 
 FRAMES = "asset,t,score\npump-1,1,1\n"

@@ -17,7 +17,7 @@ from streameval.errors import StreamevalError
 from streameval.parsing import parse_record
 from streameval.records import Frame, FrameBatch
 from streameval.traces.formats import decoders
-from streameval.traces.read import split
+from streameval.traces.parts import split
 from tests.reading.helpers import at, faults, read_sources, rows_of, sources_of, traces, write
 from tests.support import RULE_CASES
 

@@ -13,7 +13,7 @@ import pytest
 from streameval.errors import StreamevalError
 from streameval.traces.formats import delimited
 from streameval.traces.formats import text as text_format
-from streameval.traces.read import split
+from streameval.traces.parts import split
 from tests.reading.helpers import read_sources, sources_of, traces, write
 
 CLEAN = "asset,model,t,score\n007,rms,1.5,0.25\nKühler 2,rms,2,\n007,cnn,3,1250.5\n"

@@ -8,7 +8,8 @@ import pytest
 from streameval.live.blocks import live_pairing
 from streameval.replay.overview import with_overview
 from streameval.traces.inputs import Inputs, find_sources
-from streameval.traces.read import ReadNotes, read
+from streameval.traces.notes import ReadNotes
+from streameval.traces.read import read
 from tests.sidecar.blocks_rig import BlocksRig, seconds, standing
 from tests.sidecar.rig import T0
 
