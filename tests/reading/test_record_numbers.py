@@ -51,3 +51,11 @@ def test_of_two_alarms_with_one_start_the_one_emitted_at_zero_is_first(put):
     alarms = put("a.csv", "start,end,emitted\n0,9,0\n0,8,5\n")
     summary = replay("--alarms", alarms, "--faults", put("f.csv", "start,end\n0,9\n"))
     assert summary["models"]["default"]["delay"]["max"] == 0
+
+
+@pytest.mark.parametrize(
+    ("cell", "cls"), [("", None), ("NaN", None), ("-", None), ("any", "any"), ("seal", "seal")]
+)
+def test_an_operating_point_that_names_no_class_is_of_every_class(tmp_path, cell, cls):
+    result = traces(write(tmp_path, f"type,t,class,frames\noperating_point,5,{cell},3\n"))
+    assert result.others[0].cls == cls

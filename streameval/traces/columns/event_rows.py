@@ -8,6 +8,7 @@ import numpy as np
 from streameval.errors import RecordError
 from streameval.parsing import parse_record
 from streameval.records import (
+    ANY,
     CONFIRM_KEYS,
     RECORD_TYPES,
     Alarm,
@@ -109,7 +110,8 @@ class EventRows:
         """None where a row names none: an operating point is then of every class, not of `any`."""
         if "class" not in self._layout.keys:
             return classes._replace(values=[None])
-        is_stated = as_coded(self._keys.column(chunk, "class")).where(cell_text)
+        says_any = as_coded(self._keys.column(chunk, "class")).where(lambda v: ANY in cell_text(v))
+        is_stated = says_any | classes.where(ANY.__ne__)
         codes = np.where(is_stated, classes.codes, np.int32(len(classes.values)))
         return Coded([*classes.values, None], codes)
 
