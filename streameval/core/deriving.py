@@ -26,12 +26,23 @@ from streameval.core.frames.backlog import Backlog
 from streameval.core.frames.bank import COUNTS
 from streameval.core.frames.derivation import Derivation
 from streameval.core.frames.past import Tables, TrackKey
-from streameval.core.frames.track import NOT_STALE, Track
+from streameval.core.frames.seam import stale_before
+from streameval.core.frames.track import Track
 from streameval.records import Record
+from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER, SECOND, clamp
 
 _BOOKMARKS = 128  # feeds
 _BOOKMARK_LEAD = 60 * SECOND  # the next late frame may be a little older than this one
+
+
+class Extent(NamedTuple):
+    """Of one stream's frames or heartbeats."""
+
+    reach: int
+    first: int  # NEVER if any is gone
+    last: int
+    kept: int  # the number of those that are left
 
 
 class Memoirs(Protocol):
@@ -40,14 +51,17 @@ class Memoirs(Protocol):
     def reach(self, stream: StreamKey, kind: str) -> int:
         """The time from which no frame is missing, or NEVER."""
 
+    def extent(self, stream: StreamKey, kind: str) -> Extent | None:
+        """None if it has sent none."""
+
     def chunks(self, stream: StreamKey, start: int, end: int, kind: str) -> Iterable[FrameBatch]:
         """In time order, with all frames of one time in the same batch."""
 
     def tables(self, keys: Collection[TrackKey]) -> Mapping[TrackKey, Tables]:
-        """The final rows of those tracks that it has from their start."""
+        """The final rows that it has of those tracks."""
 
     def is_whole(self, asset: str) -> bool:
-        """Whether it has all of the asset's intervals and alarm records."""
+        """Whether it has all intervals and alarm records of the asset that was sent so."""
 
     def records(self) -> Iterable[Record]:
         """All but frames and heartbeats, in their order of arrival, up to this call at least."""
@@ -125,7 +139,8 @@ class Deriving:
             self._arrears.to_reopen.add(self._group(self._intake.assets[track.asset], track))
 
     def _group(self, asset: Asset, track: Track) -> tuple[str, str]:
-        return asset.name, self._followed(reopening.track_key(asset, track)[1].model)
+        model = reopening.track_key(asset, track)[1].model
+        return asset.name, self.engine.settings.shadows.get(model, model)
 
     def _reopen(self) -> None:
         intake, memoirs = self._intake, self._memoirs
@@ -140,7 +155,8 @@ class Deriving:
         try:
             needs_records = has_folded or self._arrears.retakes_labels
             records = list(memoirs.records()) if needs_records else []
-            tables, whole = memoirs.tables(keys), {n for n, _ in groups if memoirs.is_whole(n)}
+            tables, settings = memoirs.tables(keys), self.engine.settings
+            whole = {n for n, _ in groups if all(map(memoirs.is_whole, names_of(n, settings)))}
             with self._lock():
                 intake.overheard = None
                 self.engine.roster()
@@ -156,16 +172,8 @@ class Deriving:
 
     # Frames.
 
-    def _followed(self, model: str) -> str:
-        return self.engine.settings.shadows.get(model, model)
-
     def _sources(self, asset: Asset, track: Track) -> tuple[str, list[StreamKey]]:
-        kind, (_, name, cls) = reopening.track_key(asset, track)
-        classes = [cls, ANY] if kind == "mixed" else [cls]
-        aliases, model = self.engine.settings.aliases, self._followed(name)
-        sent_as = [asset.name, *(old for old, new in aliases.items() if new == asset.name)]
-        streams = [StreamKey(sent, model, each) for sent in sent_as for each in classes if each]
-        return "frames" if kind == "frames" else "heartbeats", streams
+        return sources_of(reopening.track_key(asset, track), self.engine.settings)
 
     def _reach(self, kind: str, sources: list[StreamKey]) -> int:
         return max(self._memoirs.reach(stream, kind) for stream in sources)
@@ -245,8 +253,8 @@ class Deriving:
             bank.backlogs[feed] = rest
         for (track, derived), frozen in zip(pairs, job.frozen, strict=True):
             if rest is None or not rest.changes:
-                start, end = track.stale[0], max(frozen, derivation.starts_at(derived))
-                track.stale = (start, min(end, track.stale[1])) if start < end else NOT_STALE
+                track.stale = stale_before(track.stale, max(frozen, derivation.starts_at(derived)))
+            track.mark_stale(*derived.stale)
         adopt(bank, derivation.bank, pairs)
         if derivation.reach == NEVER == max(job.frozen):  # every frame has been counted anew
             bank.feed_rows["late"][feed] = 0 if rest is None else rest.count()
@@ -262,6 +270,21 @@ class Deriving:
         bank.outliers.pop(feed, None)
         if outliers := [row for row in outliers if row[0] not in job.times]:
             bank.outliers[feed] = outliers
+
+
+def names_of(asset: str, settings: Settings) -> list[str]:
+    """Those under which its records may be sent."""
+    return [asset, *(old for old, new in settings.aliases.items() if new == asset)]
+
+
+def sources_of(key: TrackKey, settings: Settings) -> tuple[str, list[StreamKey]]:
+    """Whether a track is made of frames or of heartbeats, and of which streams, as sent."""
+    kind, (asset, name, cls) = key
+    classes, model = [cls, ANY] if kind == "mixed" else [cls], settings.shadows.get(name, name)
+    streams = [
+        StreamKey(sent, model, c) for sent in names_of(asset, settings) for c in classes if c
+    ]
+    return "frames" if kind == "frames" else "heartbeats", streams
 
 
 def _merged(sources: list[Iterator[FrameBatch]]) -> Iterator[FrameBatch]:

@@ -1,17 +1,18 @@
 """Gives frozen streams their intervals and alarm records back, so that they are judged anew."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
+from streameval.batch import Ints
 from streameval.core.assets.arrears import Group
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.intake import Intake
 from streameval.core.assets.stream import Stream
-from streameval.core.frames.past import Past, Tables, TrackKey
+from streameval.core.frames.past import Tables, TrackKey
 from streameval.core.frames.track import Track
 from streameval.errors import RecordError
-from streameval.records import Alarm, Record, StreamKey, asset_of, renamed_stream, type_of
+from streameval.records import Alarm, Record, StreamKey, renamed_stream, type_of
 from streameval.times import FOREVER, NEVER
 
 
@@ -57,7 +58,8 @@ def reopen(
         if asset.name not in whole or (has_forgotten and old is None):
             continue
         if track is not None and old is not None:
-            _give_back(track, old)
+            track.set_tables(*with_forgotten(track, old, track.tables()))
+            track.kept_from = NEVER
             intake.context.bank.touch(track)
         if has_folded:
             asset.signals.alarms[stream.model, stream.cls].unfold()
@@ -74,14 +76,13 @@ def reopen(
     _take_again(intake, records, folded)
 
 
-def _give_back(track: Track, old: Tables) -> None:
-    cover, alarms = (
-        np.concatenate((rows[(rows[:, 1] <= track.kept_from) & (rows[:, 0] < first)], kept))
-        for rows, kept in zip(old[:2], track.tables(), strict=False)
-        for first in [kept[:, 0].min(initial=FOREVER)]
-    )
-    track.set_tables(cover, alarms)
-    track.kept_from = NEVER
+def with_forgotten(track: Track, stored: Tables, kept: Sequence[Ints]) -> list[Ints]:
+    """The track's cover and alarms, behind the `stored` rows that it has forgotten."""
+    return [
+        np.concatenate((old[(old[:, 1] <= track.kept_from) & (old[:, 0] < first)], rows))
+        for old, rows in zip(stored[:2], kept, strict=False)
+        for first in [rows[:, 0].min(initial=FOREVER)]
+    ]
 
 
 def _take_again(intake: Intake, records: Iterable[Record], folded: set[StreamKey]) -> None:
@@ -107,7 +108,7 @@ def _present(intake: Intake, alarm: Alarm) -> StreamKey:
     return renamed_stream(alarm.stream, intake.context.settings.aliases)
 
 
-def add_again(intake: Intake, records: Iterable[Record | Past]) -> None:
+def add_again(intake: Intake, records: Iterable[Record]) -> None:
     """Take records that were counted when they came, with no horizon."""
     counts = intake.records.copy(), intake.late, intake.past_horizon
     intake.context.arrears.is_reopening = True
@@ -121,39 +122,3 @@ def add_again(intake: Intake, records: Iterable[Record | Past]) -> None:
         intake.context.arrears.is_reopening = False
         intake.records, intake.late, intake.past_horizon = counts
         intake.rejected = +intake.rejected
-
-
-def refill(
-    intake: Intake,
-    assets: Collection[str],
-    records: Iterable[Record],
-    pasts: Iterable[Past],
-    series: Iterable[tuple[str, StreamKey]],
-) -> None:
-    """Make `assets` anew from history, after changed aliases have joined or parted them.
-
-    `series` are the archive's streams of frames and of heartbeats, under their names as sent.
-    """
-    context = intake.context
-
-    def is_wanted(name: str) -> bool:
-        return context.settings.aliases.get(name, name) in assets
-
-    add_again(intake, (record for record in records if is_wanted(asset_of(record))))
-    for kind, stream in series:
-        if is_wanted(stream.asset):
-            intake.make_tracks(kind, stream)
-    add_again(intake, (past for past in pasts if is_wanted(past.stream.asset)))
-    for track in context.bank.tracks:
-        if track.asset in assets:
-            context.bank.derive_again(track.feed, NEVER)
-
-
-def carry_counts(old: Intake, new: Intake, assets: Collection[str]) -> None:
-    """After `refill`. Frames that the cap has taken cannot be counted again."""
-    counts, rows = old.context.bank.counts(), new.context.bank.feed_rows
-    for key, feed in old.feeds.items():
-        heir = new.feeds.get(renamed_stream(key, new.context.settings.aliases))
-        if key.asset in assets and heir is not None:
-            for name in ("frames", "duplicates"):
-                rows[name][heir] += counts[name][feed]

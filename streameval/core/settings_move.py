@@ -11,6 +11,7 @@ from typing import Any
 import msgpack
 from msgspec import structs
 
+from streameval.batch import ANY
 from streameval.core import matching as m
 from streameval.core.array_bytes import table_from, to_bytes
 from streameval.core.assets.arrears import Group
@@ -20,9 +21,10 @@ from streameval.core.assets.intake import Intake
 from streameval.core.engine_dump import closed, opened
 from streameval.core.frames.adoption import adopt, start_afresh
 from streameval.core.frames.bank import FrameBank
+from streameval.core.frames.past import TrackKey
 from streameval.core.frames.schedule import first_difference
 from streameval.core.frames.track import Track
-from streameval.core.reopening import add_again, has_folded_records
+from streameval.core.reopening import add_again, has_folded_records, track_key
 from streameval.errors import SettingsError
 from streameval.records import StreamKey, asset_of
 from streameval.settings import Settings
@@ -50,7 +52,7 @@ class SettingsMove:
     def _heirs_of_assets(self) -> dict[str, str]:
         """By an old asset's name, the asset that takes over its tracks and totals.
 
-        With an archive, those that aliases touch have none: `reopening.refill` makes them anew.
+        With an archive, those that aliases touch have none: `core.realiasing` makes them anew.
         """
         touched, heirs = realiased(self._before, self._after), dict[str, str]()
         for name, asset in self._old.assets.items():
@@ -66,9 +68,7 @@ class SettingsMove:
         return heirs
 
     def _partner(self, name: str) -> str:
-        """The name under which the old engine has what a model or shadow starts from."""
-        model = self._after.shadows.get(name, name)
-        return name if self._before.shadows.get(name) == model else model
+        return _partner(name, self._before, self._after)
 
     def _heirs(self, name: str) -> list[str]:
         """The opposite: those that start from `name`."""
@@ -125,7 +125,7 @@ class SettingsMove:
             track.stale = partner.stale
             if kind == "heartbeats" and track.sign != partner.sign:
                 bank.held[1][bank.held_by(track.feed)] *= -1  # they must stay on the calm side
-            if (since := _differs_from(track, partner, has_scores=kind == "frames")) < FOREVER:
+            if (since := differs_from(track, partner, has_scores=kind == "frames")) < FOREVER:
                 bank.keys_changed(track, since)
             # Even before its first final frame, it may have dropped other duplicates or strays.
             if since == NEVER or bank.least_max_jump < old_bank.least_max_jump:
@@ -157,14 +157,11 @@ class SettingsMove:
             if model not in self._before.shadows:
                 for name in asset.context.with_shadows(model):
                     signals.new_heartbeats(name, cls, counted=name == model)
-        for (name, cls), track in signals.frames.items():
-            partner = self._partner(name)
-            yield track, before.frames[partner, cls], "frames" if partner == name else "new"
-        for (name, cls), track in signals.heartbeats.items():
-            yield track, before.heartbeats[self._partner(name), cls], "heartbeats"
-        for (name, cls), track in signals.mixed.items():
-            key = self._partner(name), cls
-            yield track, before.mixed.get(key) or before.standing_for(*key), "heartbeats"
+        for _, track in signals.tracks():
+            kind, (_, name, cls) = key = track_key(asset, track)
+            if (partner := partner_track(old, key, self._after)) is None:
+                partner, kind = before.frames[self._partner(name), cls], "new"
+            yield track, partner, "heartbeats" if kind == "mixed" else kind
 
     def note_arrears(self) -> None:
         """Of the refreshed new engine: which frozen totals the change touches."""
@@ -205,6 +202,25 @@ def realiased(before: Settings, after: Settings) -> set[str]:
     return {name for pair in pairs if len(pair) == 2 for name in pair}
 
 
+def _partner(name: str, before: Settings, after: Settings) -> str:
+    """The name under which the old engine has what a model or shadow starts from."""
+    model = after.shadows.get(name, name)
+    return name if before.shadows.get(name) == model else model
+
+
+def partner_track(old: Asset, key: TrackKey, after: Settings) -> Track | None:
+    """The old asset's track whose intervals a new one goes on from. A new shadow has no alarms."""
+    (kind, (_, name, cls)), signals = key, old.signals
+    model = _partner(name, old.context.settings, after)
+    if kind == "frames":
+        return signals.frames.get((name, cls)) if model == name else None
+    if kind == "mixed" and (model, cls) in signals.mixed:
+        return signals.mixed[model, cls]
+    if kind == "mixed":
+        return signals.standing_for(model, cls) if (model, ANY) in signals.heartbeats else None
+    return signals.heartbeats.get((model, cls))
+
+
 def rejudged(before: Settings, intake: Intake) -> set[Group]:
     """The assets and models whose verdicts the intake's settings may give otherwise."""
     after = intake.context.settings
@@ -226,7 +242,7 @@ def _of_totals(settings: Settings) -> dict[str, Any]:
     return {k: v for k, v in json.loads(settings.judging()).items() if k not in _NOT_OF_TOTALS}
 
 
-def _differs_from(track: Track, old: Track, *, has_scores: bool) -> int:
+def differs_from(track: Track, old: Track, *, has_scores: bool) -> int:
     """The time from which the two would make other intervals of the same frames, or FOREVER."""
     keys = ("period", "max_gap", "max_jump", *["direction"] * has_scores)
     ours, theirs = structs.asdict(track.confirm), structs.asdict(old.confirm)

@@ -6,13 +6,15 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from streameval.core.deriving import Deriving
+from streameval.core.deriving import Deriving, Extent
 from streameval.core.frames.past import Tables, TrackKey
 from streameval.live.sidecar import Sidecar
 from streameval.records import FrameBatch, Record, StreamKey
 from streameval.state.entries import Refusal
 from streameval.state.future import without_future
+from streameval.state.migration import is_stand_in
 from streameval.state.tiers import Tiers
+from streameval.times import NEVER
 
 _POLL = 0.25  # seconds
 _RETRY = 60  # seconds, after an error
@@ -30,6 +32,14 @@ class FolderMemoirs:
     def reach(self, stream: StreamKey, kind: str) -> int:
         return self._archive.whole_from(stream, kind)
 
+    def extent(self, stream: StreamKey, kind: str) -> Extent | None:
+        reach, blocks = self.reach(stream, kind), self._archive.outline(stream, kind)
+        if reach == NEVER and not len(blocks):
+            return None
+        first = NEVER if reach > NEVER else int(blocks["first"][0])
+        last = int(blocks["last"].max(initial=reach - 1))
+        return Extent(reach, first, last, int(blocks["count"].sum()))
+
     def chunks(self, stream: StreamKey, start: int, end: int, kind: str) -> Iterable[FrameBatch]:
         return self._archive.chunks(stream, start, end, kind)
 
@@ -43,7 +53,7 @@ class FolderMemoirs:
         for entry in self._history.entries():
             for item in entry.items:
                 kept, _ = without_future(item, entry, self._archive.max_future)
-                if kept is not None and not isinstance(kept, Refusal):
+                if kept is not None and not isinstance(kept, Refusal) and not is_stand_in(kept):
                     yield kept
 
 

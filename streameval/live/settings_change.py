@@ -3,16 +3,13 @@
 import logging
 from collections.abc import Callable
 
-from streameval.core.engine import Engine
-from streameval.core.reopening import carry_counts, refill
+from streameval.core.realiasing import Realiasing
 from streameval.core.results.rewritten import GivenVerdicts, rewritten
-from streameval.core.settings_move import realiased, rejudged
+from streameval.core.settings_move import rejudged
 from streameval.live.deriver import Deriver, FolderMemoirs
 from streameval.live.sidecar import Sidecar
 from streameval.settings import Settings
 from streameval.state.applier import Applier
-from streameval.state.tiers import Tiers
-from streameval.times import format_time
 
 log = logging.getLogger("streameval")
 
@@ -31,22 +28,14 @@ class SettingsChange:
         sidecar = self._sidecar
         if settings.raw == sidecar.engine.settings.raw:
             return
-        if renamed := realiased(sidecar.engine.settings, settings):
-            sidecar.checkpoint()  # so that history has all the intervals
-        parted = None
         with sidecar.lock:
             before, engine = sidecar.engine.verdicts_so_far(), sidecar.engine.changed_to(settings)
             if sidecar.store is not None:
+                Realiasing(sidecar.engine, engine, FolderMemoirs(sidecar.store.tiers)).run()
                 sidecar.store.archive.max_future = settings.live.max_future
-                if renamed:
-                    _refill(engine, renamed, sidecar.store.tiers)
-                    carry_counts(sidecar.engine.intake, engine.intake, renamed)
-                    parted = _parting_note(sidecar.engine.settings, settings, sidecar.store.tiers)
             self._touched = rejudged(sidecar.engine.settings, engine.intake)
             sidecar.replace(Applier(engine, sidecar.applier.memory))
-        self._before, self.note = before, parted
-        if parted:
-            log.warning("%s", parted)
+        self._before, self.note = before, None
         sidecar.checkpoint()
 
     def finish(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
@@ -63,31 +52,10 @@ class SettingsChange:
             for notice in notices:
                 log.warning("%s", notice)
             if faults or false_alarms:
-                note = (
+                self.note = (
                     f"the new settings rewrote past verdicts: {faults:,} on faults, and "
                     f"{false_alarms:,} false alarms came or went. If it was the device that "
                     "changed, at a known time, put the settings back and send an `operating_point`"
                 )
-                log.warning("%s", note)
-                self.note = self.note or note
+                log.warning("%s", self.note)
         return True
-
-
-def _refill(engine: Engine, assets: set[str], tiers: Tiers) -> None:
-    kinds = ("frames", "heartbeats")
-    series = [(kind, stream) for kind in kinds for stream in tiers.archive.streams(kind)]
-    pasts = tiers.pasts(engine.settings.aliases)
-    refill(engine.intake, assets, FolderMemoirs(tiers).records(), pasts, series)
-
-
-def _parting_note(before: Settings, after: Settings, tiers: Tiers) -> str | None:
-    """History has the intervals of frames that are gone only under the name of their time."""
-    for (_, stream), reach in sorted(tiers.archive.reaches.items()):
-        sent, judged = stream.asset, before.aliases.get(stream.asset, stream.asset)
-        if after.aliases.get(sent, sent) != after.aliases.get(judged, judged):
-            return (
-                f"[aliases] no longer join {sent!r} to {judged!r}, but its frames before "
-                f"{format_time(reach)} are gone, so the figures may lack that time. To keep it, "
-                f"put the alias back; for a further name, add an alias from {judged!r}"
-            )
-    return None

@@ -133,12 +133,11 @@ class History:
         return gather(() if wanted == {} else changes(), wanted)
 
     def tables(self, keys: Collection[TrackKey]) -> dict[TrackKey, Tables]:
-        """The final rows of those of these tracks that it has from their start."""
-        wanted = {key: ALL_ROWS for key in keys if self.is_whole(key[1].asset)}
-        return self.intervals(wanted)[0]
+        """The final rows of those of these tracks that it has."""
+        return self.intervals(dict.fromkeys(keys, ALL_ROWS))[0]
 
     def is_whole(self, asset: str) -> bool:
-        """Whether it has all of the asset's intervals and alarm records."""
+        """Whether it has all intervals and alarm records of the asset that was sent so."""
         return asset not in self.manifest.frozen and _LOST not in self._damage.losses
 
     def _add_others(self, bare: Entry, items: list[Item]) -> None:

@@ -68,6 +68,11 @@ def migrate(folder: Path, settings: Settings, should_stop: Callable[[], bool]) -
     return True
 
 
+def is_stand_in(item: Item) -> bool:
+    """Whether it is an exclusion for replays, of time that the sidecar has as frozen totals."""
+    return isinstance(item, Exclusion) and item.id == _GONE
+
+
 class _Migration:
     """A whole journal is evaluated again, which gives history the intervals of frozen time too.
 
@@ -166,7 +171,7 @@ class _Migration:
         elif isinstance(item, Alarm):
             key = identity(item)
             self._alarms[key] = max(item.rev, self._alarms.get(key, item.rev))
-        return not (isinstance(item, Exclusion) and item.id == _GONE)
+        return not is_stand_in(item)
 
     def _carry_over(self, checkpoint: OldCheckpoint) -> None:
         """Give history what only the checkpoint has, and note what even that has not."""

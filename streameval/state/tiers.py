@@ -65,15 +65,15 @@ class Tiers:
             self.number, was_thinned = reader.number, entry.thinned
             yield entry
 
-    def pasts(self, aliases: Mapping[str, str] | None = None) -> Iterator[Past]:
-        """Of the tracks whose oldest frames or heartbeats are gone; by default, as stored."""
+    def pasts(self) -> Iterator[Past]:
+        """Of the tracks whose oldest frames or heartbeats are gone."""
         if not self.archive.reaches:
             return
-        if aliases is None:
-            aliases = self.settings.aliases if self.settings else {}
+        aliases = self.settings.aliases if self.settings else {}
         reaches = TrackReaches(self.archive.reaches, aliases)
         tables, ends = self.history.intervals(None)
         for key, end in sorted(ends.items(), key=lambda each: each[0][0]):  # mixed tracks last
+            # Under an old name there is no reach: that track has gone into the new name's.
             if NEVER < end.first < (reach := reaches.of(key, end.follows)):
                 yield past_of(key, tables.pop(key), end, reach)
 

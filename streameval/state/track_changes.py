@@ -15,15 +15,16 @@ from streameval.core.array_bytes import table_from, to_bytes
 from streameval.core.engine import Engine
 from streameval.core.frames.confirmation import ALARM_WIDTH
 from streameval.core.frames.past import Past, Tables, TrackKey
-from streameval.core.frames.track import Track
-from streameval.core.spans import GrowingTable, rows_of
+from streameval.core.frames.track import NOT_STALE, Track
+from streameval.core.spans import GrowingTable, Span, rows_of
 from streameval.records import renamed_stream
 from streameval.state.manifest import Series
 from streameval.times import FOREVER, NEVER, NO_TIME
 
 _WIDTHS = (2, ALARM_WIDTH, 2)  # cover, alarms, jumps
 _JUMPS = 2  # the table that is never forgotten
-_SEAM_FRAMES = 2000  # a replay may need a track's intervals this far past its reach
+# A replay may need a track's intervals this many frames past its reach, and mostly needs the few.
+_SEAM_FRAMES, _FEW_FRAMES = 2000, 32
 Starts = tuple[int, int, int]  # one for each table
 ALL_ROWS: Starts = (NEVER, NEVER, NEVER)
 
@@ -42,6 +43,7 @@ class TrackEnd(Struct, omit_defaults=True):
     high: float
     first_period: int = 0
     periods: bytes = b""
+    stale: Span = NOT_STALE
 
 
 class TrackChange(Struct, array_like=True):
@@ -55,19 +57,15 @@ class TrackReaches:
     """By track, the time from which the archive has all of its frames or heartbeats."""
 
     def __init__(self, reaches: Mapping[Series, int], aliases: Mapping[str, str]) -> None:
-        self._aliases = aliases
         self._reaches: dict[tuple[str, ...], int] = {}
         for (kind, sent), reach in reaches.items():
-            for stream in (sent, renamed_stream(sent, aliases)):  # a track has the present name
-                key = self._key(kind, stream)
-                self._reaches[key] = max(reach, self._reaches.get(key, reach))
+            key = self._key(kind, renamed_stream(sent, aliases))  # a track has the present name
+            self._reaches[key] = max(reach, self._reaches.get(key, reach))
 
     def of(self, key: TrackKey, follows: str | None) -> int:
         kind, stream = key
         sent = stream if follows is None else stream._replace(model=follows)
-        # After a second rename, history has tracks under a name that nothing was sent as.
-        present = self._reaches.get(self._key(kind, renamed_stream(sent, self._aliases)), NEVER)
-        return self._reaches.get(self._key(kind, sent), present)
+        return self._reaches.get(self._key(kind, sent), NEVER)
 
     @staticmethod
     def _key(kind: str, stream: StreamKey) -> tuple[str, ...]:
@@ -75,8 +73,6 @@ class TrackReaches:
 
 
 class _Seen(NamedTuple):
-    track: Track
-    follows: str | None
     tables: tuple[GrowingTable, ...]
     counts: list[int]
     kept_from: int
@@ -88,15 +84,15 @@ class TrackWatch:
     def __init__(self, stored: Callable[[Collection[TrackKey]], Mapping[TrackKey, Tables]]) -> None:
         self._stored = stored
         self._seen: dict[TrackKey, _Seen] = {}
-        self._ends_serve: dict[TrackKey, int] = {}  # each stored end, until this reach
+        # Of each stored end: the reach until which it serves, and its last frame.
+        self._ends: dict[TrackKey, tuple[int, int]] = {}
 
     def catch_up(self, engine: Engine) -> None:
         """Take the tracks as stored already: they were just restored, or have only forgotten."""
         self._seen = {}
         for key, track in engine.tracks().items():
-            tables, follows = _final(track), engine.settings.shadows.get(key[1].model)
-            counts = [len(table.rows) for table in tables]
-            self._seen[key] = _Seen(track, follows, tables, counts, track.kept_from)
+            tables = _final(track)
+            self._seen[key] = _Seen(tables, [len(table.rows) for table in tables], track.kept_from)
 
     def changes(self, engine: Engine, reaches: TrackReaches) -> list[TrackChange]:
         """Since the last call, or the last `catch_up`."""
@@ -104,22 +100,18 @@ class TrackWatch:
         # Those that got forgotten rows back are compared with history, not written again.
         recalled = {k for k in tracks.keys() & seen if tracks[k].kept_from < seen[k].kept_from}
         stored = self._stored(recalled) if recalled else {}
-        # The track of an asset's old name is needed again if the alias is taken back.
-        changes = [
-            TrackChange(*key, [], _end(was.track, was.follows))
-            for key, was in seen.items()
-            if key not in tracks and key[1].asset in engine.settings.aliases
-        ]
+        changes = []
         for key, track in tracks.items():
             was = None if key in recalled and key not in stored else seen.get(key)
             tables = list(_changed_tables(track, was, stored.get(key)))
             if was is None or any(map(is_not, _final(track), was.tables)):
-                self._ends_serve.pop(key, None)  # it was derived again
+                self._ends.pop(key, None)  # it was derived again
             follows, end = engine.settings.shadows.get(key[1].model), None
-            if (reach := reaches.of(key, follows)) > self._ends_serve.get(key, NEVER):
+            reach, (serves, last) = reaches.of(key, follows), self._ends.get(key, (NEVER, FOREVER))
+            if reach > serves or last < min(track.last, reach + _FEW_FRAMES * track.period):
                 end = _end(track, follows)
                 ahead = min(track.last - _SEAM_FRAMES * track.period, (reach + track.last) // 2)
-                self._ends_serve[key] = max(reach, ahead)
+                self._ends[key] = max(reach, ahead), track.last
             if tables or end:
                 changes.append(TrackChange(*key, tables, end))
         self.catch_up(engine)
@@ -200,6 +192,7 @@ def past_of(key: TrackKey, tables: Tables, end: TrackEnd, reach: int) -> Past:
         reach=reach,
         first_period=end.first_period,
         periods=table_from(end.periods, 2),
+        stale=end.stale,
     )
 
 
@@ -212,7 +205,7 @@ def _end(track: Track, follows: str | None) -> TrackEnd:
     tails = [_pack(rows[len(final.rows) :]) for rows, final in previewed]
     times = (track.first, track.last, track.period, track.max_gap, track.gaps)
     periods = track.first_period, to_bytes(track.periods)
-    return TrackEnd(follows, tails, *times, track.low, track.high, *periods)
+    return TrackEnd(follows, tails, *times, track.low, track.high, *periods, track.stale)
 
 
 def _first_difference(old: Ints, new: Ints, kept_from: int) -> int:

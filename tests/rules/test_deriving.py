@@ -69,8 +69,8 @@ class Gateway:
         self.engine.fold()
 
     def reach(self, stream, kind):
-        is_cut = any(frame.t < self.gone_before for frame in self.frames[kind, stream])
-        return self.gone_before if is_cut else NEVER
+        gone = [frame.t for frame in self.frames[kind, stream] if frame.t < self.gone_before]
+        return max(gone) + 1 if gone else NEVER
 
     def chunks(self, stream, start, end, kind):
         rows = [f for f in self.frames[kind, stream] if max(start, self.gone_before) <= f.t < end]
@@ -223,7 +223,7 @@ def _series(record):
     return tuple(record[key] for key in ("type", "asset", "model", "class"))
 
 
-def with_frames_gone(rng):
+def with_frames_gone(rng, margin=20):
     scenario = long_history(rng)
     settings = copy.deepcopy(scenario.settings)
     settings["live"]["horizon"] = "1d"
@@ -232,9 +232,9 @@ def with_frames_gone(rng):
     seen = Counter()
     for step in scenario.steps:
         is_frame = isinstance(step, dict) and step["type"] in ("frame", "heartbeat")
-        # A seam needs some frames between the archive's edge and the backlog.
+        # A seam is sure only with some frames between the archive's edge and the backlog.
         seen[key := is_frame and step["t"] > reach and _series(step)] += 1
-        is_late = key and 20 < seen[key] < 50
+        is_late = key and margin < seen[key] < margin + 30
         (backlog if is_late else steps).append(step)
     return replace(
         scenario, settings=settings, steps=[*steps, "prune", *backlog], also={"reach": reach}
@@ -244,6 +244,14 @@ def with_frames_gone(rng):
 @for_all(with_frames_gone, examples=60)
 def test_a_backlog_is_exact_when_the_oldest_frames_are_gone(scenario):
     check(Gateway(scenario.settings).play(scenario), scenario)
+
+
+@for_all(lambda rng: with_frames_gone(rng, margin=rng.randrange(3)), examples=40)
+def test_a_backlog_right_at_the_cut_is_exact_or_warned_of(scenario):
+    gateway = Gateway(scenario.settings).play(scenario)
+    gateway.catch_up()
+    if "old_keys" not in codes(gateway.engine):
+        check(gateway, scenario)
 
 
 @for_all(with_frames_gone, examples=60)

@@ -179,12 +179,12 @@ def test_a_renamed_asset_keeps_the_intervals_of_frames_that_are_gone(tmp_path, c
         assert (events(summary), summary["models"]["default"]["coverage"]) == ((20, 0, 0), 1)
 
 
-def test_a_second_rename_keeps_them_too_and_a_removed_alias_is_warned_of(tmp_path, capsys):
+def test_a_second_rename_keeps_them_too(tmp_path, capsys):
     state, config = tmp_path / "state", tmp_path / "settings.toml"
     config.write_text('[aliases]\nold = "new"\nnew = "newer"\n')
     rig = pruned(state, {"aliases": {"old": "new"}}, ["old"])
     rig.change_to({"aliases": {"old": "newer"}})
-    assert "add an alias from 'new'" in rig.change.note
+    assert (events(rig.summary()), rig.change.note) == ((20, 0, 0), None)
     rig.change_to({"aliases": {"old": "new", "new": "newer"}})
     rig.sidecar.checkpoint()
     for summary in (rig.summary(), replayed(capsys, state, "--config", config)[0]):

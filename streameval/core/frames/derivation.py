@@ -29,6 +29,7 @@ class Derivation:
             track.kept_from = original.kept_from
             if original.started and original.first < reach:
                 self.bank.give_past(track, past_of(original, reach), backlog_from)
+                self.bank.feed_rows["floor"][0] = track.gone_until + 1
         if known := bank.resumes.by_feed.get(feed):
             gone = {t: frame for t, frame in known.items() if frame is not None and frame < reach}
             self.bank.resumes.by_feed[0] = dict.fromkeys(known) | gone

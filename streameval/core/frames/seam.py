@@ -2,9 +2,12 @@
 
 Where a stream's oldest frames are gone, its tracks start from the intervals that are known, and
 wait. The intervals tell whether the alarm was on at any frame, but not how far a run had got.
-So the *seam* is the first frame that leaves no run in progress on any track of the feed. The
-old intervals stand up to it, and the frames give the rest. Under the keys that made the old
-intervals, the result is exactly what all the frames would have given.
+So the *seam* is the first frame that leaves no run in progress. The old intervals stand up to it,
+and the frames give the rest. Under the keys that made the old intervals, the result is exactly what
+all the frames would have given.
+
+If a frame that the old intervals never saw comes first, the seam is the frame before it. Where a
+run may be in progress there, the track is marked `stale`, so that a warning says so.
 """
 
 from collections.abc import Sequence
@@ -16,42 +19,32 @@ from numpy.typing import NDArray
 
 from streameval.batch import Floats, Ints
 from streameval.core.frames import confirmation as c
-from streameval.core.frames.past import Past
-from streameval.core.frames.track import Track
-from streameval.core.spans import contains
-from streameval.times import FOREVER
+from streameval.core.frames.past import Past, joined
+from streameval.core.frames.track import NOT_STALE, Track
+from streameval.core.spans import Span, contains
+from streameval.times import FOREVER, NO_TIME
 
+Mask = NDArray[np.bool_]
 WAITING = FOREVER  # as a track's `skip_before`
 _PATIENCE = 1000  # frames; under other keys, none may ever agree with the old intervals
 
 
 def wait_for_seam(track: Track, row: Any, past: Past) -> None:
     """Of a track that has had no frames. An asset that was renamed has a past under each name."""
-    # A mixed track that waits already has only the past of the track that it was forked from.
-    if row["skip_before"] == WAITING and past.kind != "mixed":
-        past = _joined(past, track, row)
+    gone_until = max(track.gone_until, min(past.last, past.reach - 1))
+    if track.gone_until != NO_TIME:
+        names = ("first", "last", "gaps", "low", "high", "period", "first_period", "max_gap")
+        known = {name: row[name].item() for name in names} | {"stale": track.stale}
+        known |= zip(("cover", "alarms", "jumps", "periods"), track.tables(), strict=True)
+        early, late = sorted((past, structs.replace(past, **known)), key=lambda each: each.first)
+        past = joined(early, late, track, int(row["jump"]))
     track.set_tables(past.cover, past.alarms, past.jumps, past.periods)
+    track.stale, track.gone_until = past.stale, gone_until
     for name in ("first", "last", "gaps", "low", "high"):
         row[name] = getattr(past, name)
     row["first_period"] = track.confirm.period or 0
     set_period(row, past.first_period or past.period, past.period)
     row["skip_before"] = WAITING
-
-
-def _joined(past: Past, track: Track, row: Any) -> Past:
-    """The one that ends later, behind whatever the other has from before it."""
-    names = ("cover", "alarms", "jumps", "periods")
-    fields = ("first", "last", "gaps", "low", "high", "period", "first_period")
-    known = dict(zip(names, track.tables(), strict=True)) | {n: row[n].item() for n in fields}
-    both = past, structs.replace(past, **known)
-    early, late = sorted(both, key=lambda each: (each.last, -each.first))
-    tables = {
-        name: np.concatenate((rows[rows[:, 1] <= late.first], getattr(late, name)))
-        for name in names[:3]
-        for rows in [getattr(early, name)]
-    }
-    extremes = {"low": min(early.low, late.low), "high": max(early.high, late.high)}
-    return structs.replace(late, first=min(early.first, late.first), **extremes, **tables)
 
 
 def set_period(row: Any, first: int, present: int) -> None:
@@ -63,34 +56,78 @@ def set_period(row: Any, first: int, present: int) -> None:
 
 
 def join_at_seam(tracks: Sequence[Track], rows: Any, t: Ints, score: Floats, until: int) -> bool:
-    """False if the seam is not among these frames. The old intervals never saw `until`."""
+    """False if a track still waits after these frames. The old intervals never saw `until`."""
+    found = [_find_seam(track, rows[track.index], t, score, until) for track in tracks]
+    return all(found)
+
+
+def _find_seam(track: Track, row: Any, t: Ints, score: Floats, until: int) -> bool:
+    gone = int(t.searchsorted(track.gone_until, "right"))
+    t, score = t[: gone + _PATIENCE + 1], score[: gone + _PATIENCE + 1]
+    is_new = ~contains(track.final_cover.rows, t) & ~np.isnan(score) & (t > track.kept_from)
+    if is_new[:gone].any():  # they are of another name, and no past stands for them
+        track.mark_stale(int(t[is_new.argmax()]), track.gone_until + 1)
+    t, score, is_new = t[gone:], score[gone:], is_new[gone:]
     if not len(t):
         return False
-    t, score = t[:_PATIENCE], score[:_PATIENCE]
-    known = min(int(rows[track.index]["last"]) for track in tracks)
-    is_seam = np.logical_and.reduce([_settles(k, rows[k.index], t, score) for k in tracks])
-    if t[-1] >= min(until, known):  # no later frame will do
-        is_seam[max(0, int(np.searchsorted(t, min(until, known + 1))) - 1)] = True
-    is_seam[_PATIENCE - 1 :] = True
-    if not is_seam.any():
+    is_new |= (t >= until) | (t > row["last"])
+    is_new[_PATIENCE:] = True
+    seen = int(is_new.argmax()) if is_new.any() else len(t)
+    ends_run = _ends_run(track, t, score, contains(track.final_alarms.rows, t))
+    is_seam = (ends_run & _ends_streak(track, row, t))[:seen]
+    if is_seam.any():
+        _go_back(track, row, int(t[is_seam.argmax()]))
+        return True
+    if seen == len(t):
+        track.gone_until = int(t[-1])
         return False
-    for track in tracks:
-        row = rows[track.index]
-        _go_back(track, row, min(int(t[is_seam.argmax()]), int(row["last"])))
+    if seen:
+        seam = int(t[seen - 1])
+    elif t[0] > row["last"]:
+        seam = int(row["last"])
+    else:  # a track that was restored no longer knows its last frame that is gone
+        seam = int(t[0]) if track.gone_until == NO_TIME else track.gone_until
+    _go_back(track, row, seam)
+    following = slice(seen, seen + 1)
+    if _may_go_on(track, row, t[following], score[following], not (seen and ends_run[seen - 1])):
+        track.mark_stale(seam, seam + 1)
     return True
 
 
-def _settles(track: Track, row: Any, t: Ints, score: Floats) -> NDArray[np.bool_]:
-    """Which frames surely end every run: toward an alarm, toward its end, or to a new period."""
+def _may_go_on(track: Track, row: Any, t: Ints, score: Floats, is_in_run: bool) -> bool:
+    """Whether the one frame after the seam may add to a run of frames or steps before it."""
+    seam, is_on = row["last"], np.array([row["alarm_start"] != NO_TIME])
+    if t[0] - seam > row["max_gap"]:
+        is_after_gap = row["covered_from"] in (NO_TIME, seam) and seam > row["first"]
+        return bool(row["follows"] and is_after_gap)
+    needed = _keys_at(track, np.array([seam]))["clear_frames" if is_on[0] else "frames"][0]
+    if is_in_run and needed > 1 and not _ends_run(track, t, score, is_on)[0]:
+        return True
+    return not _ends_streak(track, row, np.append(seam, t))[1]
+
+
+def stale_before(stale: Span, end: int) -> Span:
+    """What is left of it when the frames give all from `end` on."""
+    return (stale[0], min(stale[1], end)) if stale[0] < end else NOT_STALE
+
+
+def _keys_at(track: Track, t: Ints) -> c.Points:
     points = track.points()
-    keys, value = points[np.searchsorted(points["t"], t, "right") - 1], track.sign * score
-    is_on = contains(track.final_alarms.rows, t)
-    settles = np.where(is_on, value >= keys["clear_threshold"], ~(value >= keys["threshold"]))
-    if row["follows"]:
-        steps, periods = np.diff(t), track.periods_at(t[:-1], row["first_period"])
-        is_short = (steps < (periods + 4) // 5) & (periods > row["first_period"])
-        settles &= np.append(False, ((steps - 1) // 5 < periods) & ~is_short)
-    return settles
+    return points[np.searchsorted(points["t"], t, "right") - 1]
+
+
+def _ends_run(track: Track, t: Ints, score: Floats, is_on: Mask) -> Mask:
+    """Which frames surely end a run toward an alarm, or toward its end."""
+    keys, value = _keys_at(track, t), track.sign * score
+    return ~np.where(is_on, value < keys["clear_threshold"], value >= keys["threshold"])
+
+
+def _ends_streak(track: Track, row: Any, t: Ints) -> Mask:
+    """Which frames surely end a run of steps toward a new period."""
+    steps, periods = np.diff(t), track.periods_at(t[:-1], row["first_period"])
+    is_short = (steps < (periods + 4) // 5) & (periods > row["first_period"])
+    is_usual = np.append(False, ((steps - 1) // 5 < periods) & ~is_short)
+    return is_usual if row["follows"] else np.ones_like(is_usual)
 
 
 def _go_back(track: Track, row: Any, seam: int) -> None:
@@ -103,6 +140,7 @@ def _go_back(track: Track, row: Any, seam: int) -> None:
         row["run_first"], row["received"] = alarm[c.RUN_FIRST], alarm[c.RECEIVED]
     row["gaps"] = max(0, row["gaps"] - (cover[:, 0] > seam).sum())
     row["last"] = row["skip_before"] = seam
+    track.stale = stale_before(track.stale, seam + 1)
     if len(periods):
         set_period(row, 0, int(track.periods_at(np.array([seam]), row["first_period"])[0]))
     ended = (table[table[:, 1] <= seam] for table in (cover, alarms, jumps))
