@@ -14,6 +14,7 @@ from streameval.batch import Ints, StreamKey
 from streameval.core import matching as m
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.stream import Stream
+from streameval.core.assets.stream_dump import dump_stream, load_stream
 from streameval.core.deriving import Extent, Memoirs, names_of, sources_of
 from streameval.core.engine import Engine
 from streameval.core.frames.backlog import Backlog
@@ -22,7 +23,7 @@ from streameval.core.frames.derivation import past_of
 from streameval.core.frames.past import Past
 from streameval.core.frames.track import Track
 from streameval.core.reopening import add_again, track_key, with_forgotten
-from streameval.core.settings_move import differs_from, partner_track, realiased
+from streameval.core.settings_move import differs_from, partner_track, realiased, withdraw
 from streameval.core.spans import clipped
 from streameval.errors import SettingsError
 from streameval.records import asset_of
@@ -155,9 +156,9 @@ class Realiasing:
             if heir := asset.signals.alarms.get(key):
                 heir.has_folded, heir.folded_ids = records.has_folded, records.folded_ids
         for was, stream in _frozen_pairs(old, asset):
-            stream.load(was.dump())
+            load_stream(stream, dump_stream(was))
             # `changed_to` has withdrawn these verdicts, and some frozen alarms are back in tables.
-            stream.changes[m.WITHDRAWN] -= stream.published()
+            withdraw(stream.changes, -stream.published())
             stream.folded_alarms += _count_before(was, until) - _count_before(stream, until)
             if stream.track is not None and was.track is not None:
                 stream.track.kept_from = was.track.kept_from
@@ -199,7 +200,7 @@ def _count_before(stream: Stream, until: int) -> int:
 
 
 def _truth_before(asset: Asset, until: int) -> tuple[Ints, Ints]:
-    faults = asset.fault_rows[:, [m.WINDOW_START, m.ZONE_END]]
+    faults = asset.faults.rows[:, [m.WINDOW_START, m.ZONE_END]]
     return faults[faults[:, 0] < until], clipped(asset.exclusions, (NEVER, until))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgpack
 from msgspec import structs
 
-from streameval.batch import ANY
+from streameval.batch import ANY, Ints
 from streameval.core import matching as m
 from streameval.core.array_bytes import table_from, to_bytes
 from streameval.core.assets.arrears import Group
@@ -136,8 +136,7 @@ class SettingsMove:
         for sign, intake in ((1, self._old), (-1, self._new)):
             for stream in (s for asset in intake.assets.values() for s in asset.judging_streams()):
                 if stream.model in self._heirs(stream.model):
-                    changes = self._new.context.changes_of(stream.model)
-                    changes[m.WITHDRAWN] += sign * stream.published()
+                    withdraw(self._new.context.changes_of(stream.model), sign * stream.published())
 
     def carry_labels(self) -> None:
         """Without an archive, those of the assets that aliases join."""
@@ -193,6 +192,12 @@ class SettingsMove:
             return True  # its cutoff moves, whatever faults it has
         classes = asset.faults.classes
         return any(self._before.match(cls) != self._after.match(cls) for cls in classes)
+
+
+def withdraw(changes: Ints, published: Ints) -> None:
+    """Take a stream's verdicts off its model's counters or, if negative, put them back."""
+    changes[m.WITHDRAWN, :-1] += published[:-1]
+    changes[m.GIVEN, -1] -= published[-1]  # alarms that come back are not raised again
 
 
 def realiased(before: Settings, after: Settings) -> set[str]:
