@@ -1,7 +1,10 @@
 """Numbers in rows other than frames: thresholds, durations, confidences and emitted times."""
 
 import json
+from decimal import Decimal
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from streameval.errors import StreamevalError
@@ -35,6 +38,10 @@ def test_a_number_that_is_no_text_has_no_decimal_mark(tmp_path):
     assert traces(path, decimal=",").others[0].threshold == 1.234
     path = write(tmp_path, json.dumps({"start": 0, "duration": 1.234}), "faults.jsonl")
     assert faults(path, decimal=",").others[0].end == 1_234_000_000
+    pq.write_table(
+        pa.table({"t": [1], "score": [Decimal("1.234")]}), path := tmp_path / "a.parquet"
+    )
+    assert traces(path, decimal=",").scores == [1.234]
 
 
 @pytest.mark.parametrize("cell", ["low", "n/a", ""])

@@ -52,6 +52,8 @@ def column_from(array: Any) -> Column:
             return _filled(array, numbers.astype(np.int64, copy=False), NO_TIME)
     if types.is_boolean(kind) and not array.null_count and len(array):
         return _bits(array, _DATA)
+    if types.is_decimal(kind) and kind.scale == 3:  # as text, 1.234 could be taken for 1234
+        return column_from(array.cast(pa.string()).cast(pa.float64()))
     if types.is_decimal(kind) or types.is_string_view(kind):
         array = array.cast(pa.string())
     if types.is_string(array.type) or types.is_large_string(kind) or types.is_date(kind):
