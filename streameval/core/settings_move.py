@@ -26,7 +26,7 @@ from streameval.core.frames.schedule import first_difference
 from streameval.core.frames.track import Track
 from streameval.core.reopening import add_again, has_folded_records, track_key
 from streameval.errors import SettingsError
-from streameval.records import StreamKey, asset_of
+from streameval.records import Labelled, StreamKey, asset_of
 from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER
 
@@ -82,6 +82,9 @@ class SettingsMove:
         state["changes"] = {n: c for n, c in state["changes"].items() if n in self._heirs(n)}
         assets, heirs = state["assets"], self._heir_of
         state["assets"] = {}
+        for name in assets.keys() - heirs.keys():  # their labels are about to be taken again
+            own = (x for x in held_labels(self._old, name) if asset_of(x) == name)
+            state["counts"]["labels"] -= sum(not isinstance(x, Labelled) for x in own)
         arrears = state["arrears"]
         for rows in (state["streams"], arrears["to_reopen"], arrears["outdated"]):
             rows[:] = [[heirs[name], *rest] for name, *rest in rows if name in heirs]

@@ -200,3 +200,21 @@ def test_frozen_totals_are_joined_with_later_data_but_never_given_up(frozen):
     summary = rig.summary()
     assert events(summary, "cnn") == (tp + 1, fn, fp)
     assert "old_keys" in summary["warning_codes"]  # the totals lack the fault at 100
+
+
+def test_a_backlog_among_the_steps_that_set_the_period_is_warned_of(plant):
+    plant = plant()
+    plant.send([frames(at, 1)[0] for at in (0, 3, 6)])
+    plant.cut([frames(at, 1)[0] for at in (9, 12, *range(100, 200, 3))])
+    plant.send(frames(13, 10))
+    plant.assert_warned()
+
+
+def test_a_rename_counts_no_label_twice_toward_the_limit(tmp_path):
+    live = {"live": {"max_labels": 3}}
+    rig = Rig(tmp_path, live)
+    rig.send(
+        frames(0, 60, [11, 31], asset="old"), *(fault(t, t + 5, asset="old") for t in (10, 30))
+    )
+    rig.change_to(live | RENAMED)
+    assert (events(rig.summary()), rig.summary()["input"]["rejected"]) == ((2, 0, 0), {})

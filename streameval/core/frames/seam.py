@@ -21,8 +21,8 @@ from streameval.batch import Floats, Ints
 from streameval.core.frames import confirmation as c
 from streameval.core.frames.past import Past, joined
 from streameval.core.frames.track import NOT_STALE, Track
-from streameval.core.spans import Span, contains
-from streameval.times import FOREVER, NO_TIME
+from streameval.core.spans import Span, clipped, contains, length
+from streameval.times import FOREVER, NEVER, NO_TIME
 
 Mask = NDArray[np.bool_]
 WAITING = FOREVER  # as a track's `skip_before`
@@ -71,6 +71,9 @@ def _find_seam(track: Track, row: Any, t: Ints, score: Floats, until: int) -> bo
     if not len(t):
         return False
     is_new |= (t >= until) | (t > row["last"])
+    first_new = int(t[is_new].min(initial=until))
+    if first_new < FOREVER and _is_young(track, row, first_new):
+        track.mark_stale(int(row["first"]), int(t[0]))
     is_new[_PATIENCE:] = True
     seen = int(is_new.argmax()) if is_new.any() else len(t)
     ends_run = _ends_run(track, t, score, contains(track.final_alarms.rows, t))
@@ -92,6 +95,14 @@ def _find_seam(track: Track, row: Any, t: Ints, score: Floats, until: int) -> bo
     if _may_go_on(track, row, t[following], score[following], not (seen and ends_run[seen - 1])):
         track.mark_stale(seam, seam + 1)
     return True
+
+
+def _is_young(track: Track, row: Any, t: int) -> bool:
+    """Whether a frame at `t` may be among the first ten, whose steps gave the period."""
+    if track.confirm.period or track.kept_from > NEVER:
+        return False
+    covered = length(clipped(track.final_cover.rows, (NEVER, t)))
+    return covered < c.PERIOD_STEPS * int(row["first_period"])
 
 
 def _may_go_on(track: Track, row: Any, t: Ints, score: Floats, is_in_run: bool) -> bool:

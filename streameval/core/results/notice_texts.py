@@ -4,7 +4,9 @@
 OF_A_MODEL = {
     "old_keys": (
         "on {where}, the present settings and operating points hold from {until}. Earlier time "
-        "keeps what earlier ones gave, because its frames or intervals are not kept."
+        "keeps what earlier ones gave, because its frames or intervals are not kept. If a backlog "
+        "or an alias reached that far back, an alarm there may be split, missing or another "
+        "asset's."
     ),
     "low_coverage": (
         "coverage is under half of the elapsed time on {streams} ({where}). If frames come in "
