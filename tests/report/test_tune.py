@@ -190,3 +190,10 @@ def test_a_trace_is_read_once_if_it_fits_in_memory_and_tunes_the_same_if_not(tra
     monkeypatch.setattr(traces, "HELD_ROWS", 10_000)
     assert tune(trace, BASE, frames=(2,)) == held
     assert len(readings) == 1 + 3
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_model_that_detects_nothing_is_drawn_without_complaint(tmp_path):
+    trace = write(tmp_path, [frames("a", "m", 400), fault("a", 100), fault("a", 350)])
+    result = tune(trace, thresholds=[0.5], frames=[1], out=tmp_path / "out")
+    assert result["models"]["m"]["held_out"]["events"]["tp"] == 0

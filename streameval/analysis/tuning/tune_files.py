@@ -107,6 +107,7 @@ def _chart(name: str, block: dict[str, Any], column: str) -> "Markup":
             axes.xaxis.set_major_formatter(lambda value, _: pages.number(value))
             axes.set_xlabel("False alarms per hour")
         axes.set(ylabel="Recall (%)", ylim=(-3, 105))
-        axes.figure.legend(loc="outside lower center", ncols=4, columnspacing=1.2)
+        if axes.lines:  # without a detection, no point has a delay
+            axes.figure.legend(loc="outside lower center", ncols=4, columnspacing=1.2)
 
     return pages.chart(draw, f"Recall against {column.replace('_', ' ')} of {name}", (4.4, 3.4))
