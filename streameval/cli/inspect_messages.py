@@ -47,7 +47,7 @@ class _DryRun:
         for item in decoder.finish():
             kept, refusal = without_future(item, Entry(time.time_ns()), max_future)
             self.refusals += [refusal] if refusal else []
-            self.records += [] if kept is None or isinstance(kept, Refusal) else _as_maps(kept)
+            self.records += [] if kept is None else _as_maps(kept)
         if message.tell is not None:
             message.tell(Receipt())
 

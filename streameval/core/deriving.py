@@ -10,13 +10,13 @@ of that feed starts there if it can. So a stream that is always a little late co
 """
 
 import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec import structs
 
-from streameval.batch import ANY, FrameBatch, Ints, StreamKey, StreamTable, join
+from streameval.batch import FrameBatch, Ints, StreamKey, StreamTable, join
 from streameval.core import reopening
 from streameval.core.assets import horizon
 from streameval.core.assets.asset import Asset
@@ -25,46 +25,14 @@ from streameval.core.frames.adoption import adopt
 from streameval.core.frames.backlog import Backlog
 from streameval.core.frames.bank import COUNTS
 from streameval.core.frames.derivation import Derivation
-from streameval.core.frames.past import Tables, TrackKey
 from streameval.core.frames.seam import stale_before
 from streameval.core.frames.track import Track
+from streameval.core.memoirs import Memoirs, names_of, sources_of, track_key
 from streameval.records import Record
-from streameval.settings import Settings
 from streameval.times import FOREVER, NEVER, SECOND, clamp
 
 _BOOKMARKS = 128  # feeds
 _BOOKMARK_LEAD = 60 * SECOND  # the next late frame may be a little older than this one
-
-
-class Extent(NamedTuple):
-    """Of one stream's frames or heartbeats."""
-
-    reach: int
-    first: int  # NEVER if any is gone
-    last: int
-    kept: int  # the number of those that are left
-
-
-class Memoirs(Protocol):
-    """What was kept of the records that an engine has had. `kind` is frames or heartbeats."""
-
-    def reach(self, stream: StreamKey, kind: str) -> int:
-        """The time from which no frame is missing, or NEVER."""
-
-    def extent(self, stream: StreamKey, kind: str) -> Extent | None:
-        """None if it has sent none."""
-
-    def chunks(self, stream: StreamKey, start: int, end: int, kind: str) -> Iterable[FrameBatch]:
-        """In time order, with all frames of one time in the same batch."""
-
-    def tables(self, keys: Collection[TrackKey]) -> Mapping[TrackKey, Tables]:
-        """The final rows that it has of those tracks."""
-
-    def is_whole(self, asset: str) -> bool:
-        """Whether it has all intervals and alarm records of the asset that was sent so."""
-
-    def records(self) -> Iterable[Record]:
-        """All but frames and heartbeats, in their order of arrival, up to this call at least."""
 
 
 class _Job(NamedTuple):
@@ -90,7 +58,7 @@ class Deriving:
         self._intake = engine.intake
         self._bank, self._arrears = self._intake.context.bank, self._intake.context.arrears
         self._bookmarks: dict[int, Derivation] = {}  # by feed, the least recently used first
-        self._tried: set[tuple[int, int]] = set()  # tracks, and the frozen time that they kept
+        self._tried: set[tuple[int, int]] = set()  # (track, frozen_before) that stayed frozen
 
     def catch_up(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Do all that is waiting at this call. False if it was stopped before the end."""
@@ -139,7 +107,7 @@ class Deriving:
             self._arrears.to_reopen.add(self._group(self._intake.assets[track.asset], track))
 
     def _group(self, asset: Asset, track: Track) -> tuple[str, str]:
-        model = reopening.track_key(asset, track)[1].model
+        model = track_key(asset, track)[1].model
         return asset.name, self.engine.settings.shadows.get(model, model)
 
     def _reopen(self) -> None:
@@ -149,7 +117,7 @@ class Deriving:
             if not groups and not self._arrears.retakes_labels:
                 return
             streams = list(reopening.frozen_streams(intake, groups))
-            keys = {reopening.track_key(a, s.track) for a, s in streams if s.track is not None}
+            keys = {track_key(a, s.track) for a, s in streams if s.track is not None}
             has_folded = any(reopening.has_folded_records(*each) for each in streams)
             intake.overheard = meanwhile = list[Record]()
         try:
@@ -173,7 +141,7 @@ class Deriving:
     # Frames.
 
     def _sources(self, asset: Asset, track: Track) -> tuple[str, list[StreamKey]]:
-        return sources_of(reopening.track_key(asset, track), self.engine.settings)
+        return sources_of(track_key(asset, track), self.engine.settings)
 
     def _reach(self, kind: str, sources: list[StreamKey]) -> int:
         return max(self._memoirs.reach(stream, kind) for stream in sources)
@@ -183,7 +151,7 @@ class Deriving:
         return np.sort(times[times >= max(reach, horizon.revisable_from(asset))])
 
     def _derive(self, feed: int, should_stop: Callable[[], bool]) -> bool:
-        """False if it has to be done again."""
+        """Derive one feed again. False if that has to be repeated."""
         with self._lock():
             self.engine.roster()
             if self._must_reopen(feed):
@@ -270,21 +238,6 @@ class Deriving:
         bank.outliers.pop(feed, None)
         if outliers := [row for row in outliers if row[0] not in job.times]:
             bank.outliers[feed] = outliers
-
-
-def names_of(asset: str, settings: Settings) -> list[str]:
-    """Those under which its records may be sent."""
-    return [asset, *(old for old, new in settings.aliases.items() if new == asset)]
-
-
-def sources_of(key: TrackKey, settings: Settings) -> tuple[str, list[StreamKey]]:
-    """Whether a track is made of frames or of heartbeats, and of which streams, as sent."""
-    kind, (asset, name, cls) = key
-    classes, model = [cls, ANY] if kind == "mixed" else [cls], settings.shadows.get(name, name)
-    streams = [
-        StreamKey(sent, model, c) for sent in names_of(asset, settings) for c in classes if c
-    ]
-    return "frames" if kind == "frames" else "heartbeats", streams
 
 
 def _merged(sources: list[Iterator[FrameBatch]]) -> Iterator[FrameBatch]:

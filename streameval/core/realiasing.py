@@ -15,14 +15,14 @@ from streameval.core import matching as m
 from streameval.core.assets.asset import Asset
 from streameval.core.assets.stream import Stream
 from streameval.core.assets.stream_dump import dump_stream, load_stream
-from streameval.core.deriving import Extent, Memoirs, names_of, sources_of
 from streameval.core.engine import Engine
 from streameval.core.frames.backlog import Backlog
 from streameval.core.frames.bank import COUNTS
 from streameval.core.frames.derivation import past_of
 from streameval.core.frames.past import Past
 from streameval.core.frames.track import Track
-from streameval.core.reopening import add_again, track_key, with_forgotten
+from streameval.core.memoirs import Extent, Memoirs, names_of, sources_of, track_key
+from streameval.core.reopening import add_again, with_forgotten
 from streameval.core.settings_move import differs_from, partner_track, realiased, withdraw
 from streameval.core.spans import clipped
 from streameval.errors import SettingsError
@@ -89,7 +89,7 @@ class Realiasing:
         kind, sources = sources_of(key, self._new.settings)
         reach = max(self._memoirs.reach(stream, kind) for stream in sources)
         found = (partner_track(old, key, self._new.settings) for old in self._assets)
-        partners = sorted((k for k in found if k in self._pasts and k), key=lambda k: k.first)
+        partners = sorted((k for k in found if k and k.started), key=lambda k: k.first)
         doubts, kept = [], []
         for partner in partners:
             senders = self._senders[partner]

@@ -11,6 +11,7 @@ from streameval.core.assets.intake import Intake
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.past import Tables, TrackKey
 from streameval.core.frames.track import Track
+from streameval.core.memoirs import track_key
 from streameval.errors import RecordError
 from streameval.records import Alarm, Record, StreamKey, renamed_stream, type_of
 from streameval.times import FOREVER, NEVER
@@ -22,15 +23,6 @@ def frozen_streams(intake: Intake, groups: Iterable[Group]) -> Iterator[tuple[As
         for stream in asset.streams.values():
             if stream.model in family and stream.frozen_before > NEVER:
                 yield asset, stream
-
-
-def track_key(asset: Asset, track: Track) -> TrackKey:
-    return next(
-        (kind, StreamKey(asset.name, *key))
-        for kind in ("frames", "heartbeats", "mixed")
-        for key, each in getattr(asset.signals, kind).items()
-        if each is track
-    )
 
 
 def has_folded_records(asset: Asset, stream: Stream) -> bool:
@@ -86,7 +78,10 @@ def with_forgotten(track: Track, stored: Tables, kept: Sequence[Ints]) -> list[I
 
 
 def _take_again(intake: Intake, records: Iterable[Record], folded: set[StreamKey]) -> None:
-    """In their order of arrival, so each record that stands is the last to be taken."""
+    """Take folded alarm records back and, after a changed limit, all that it may have refused.
+
+    They come in their order of arrival, so that the same revision stands as before.
+    """
     arrears, assets = intake.context.arrears, intake.assets.values()
     # With any stream still frozen, a label from past the horizon would be taken but not count.
     is_open = all(s.frozen_before == NEVER for asset in assets for s in asset.streams.values())

@@ -24,7 +24,8 @@ from streameval.core.frames.bank import FrameBank
 from streameval.core.frames.past import TrackKey
 from streameval.core.frames.schedule import first_difference
 from streameval.core.frames.track import Track
-from streameval.core.reopening import add_again, has_folded_records, track_key
+from streameval.core.memoirs import track_key
+from streameval.core.reopening import add_again, has_folded_records
 from streameval.errors import SettingsError
 from streameval.records import Labelled, StreamKey, asset_of
 from streameval.settings import Settings
@@ -71,7 +72,7 @@ class SettingsMove:
         return _partner(name, self._before, self._after)
 
     def _heirs(self, name: str) -> list[str]:
-        """The opposite: those that start from `name`."""
+        """The models and shadows of the new settings that start from the old engine's `name`."""
         family = self._new.context.with_shadows(self._before.shadows.get(name, name))
         return [heir for heir in family if self._partner(heir) == name]
 
@@ -135,14 +136,14 @@ class SettingsMove:
                 bank.derive_again(track.feed, NEVER)
 
     def withdraw_verdicts(self) -> None:
-        """Those that were not carried over: their fault, stream or asset ended or is made anew."""
+        """Withdraw the verdicts whose fault, stream or asset was not carried over."""
         for sign, intake in ((1, self._old), (-1, self._new)):
             for stream in (s for asset in intake.assets.values() for s in asset.judging_streams()):
                 if stream.model in self._heirs(stream.model):
                     withdraw(self._new.context.changes_of(stream.model), sign * stream.published())
 
     def carry_labels(self) -> None:
-        """Without an archive, those of the assets that aliases join."""
+        """Without an archive, take again the labels of the assets that the aliases touch."""
         if not self._old.context.bank.is_archived:
             touched = realiased(self._before, self._after)
             add_again(self._new, (x for x in held_labels(self._old) if asset_of(x) in touched))
@@ -166,7 +167,7 @@ class SettingsMove:
             yield track, partner, "heartbeats" if kind == "mixed" else kind
 
     def note_arrears(self) -> None:
-        """Of the refreshed new engine: which frozen totals the change touches."""
+        """Note which frozen totals the change touches. The new engine has been refreshed."""
         context, before, after = self._new.context, self._before, self._after
         arrears, bank = context.arrears, context.bank
         all_differ = _of_totals(before) != _of_totals(after)

@@ -6,12 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
-from streameval.core.deriving import Deriving, Extent
+from streameval.core.deriving import Deriving
 from streameval.core.frames.past import Tables, TrackKey
+from streameval.core.memoirs import Extent
 from streameval.live.sidecar import Sidecar
 from streameval.records import FrameBatch, Record, StreamKey
-from streameval.state.entries import Refusal
-from streameval.state.future import without_future
+from streameval.state.future import accepted_records
 from streameval.state.migration import is_stand_in
 from streameval.state.tiers import Tiers
 from streameval.times import NEVER
@@ -50,11 +50,8 @@ class FolderMemoirs:
         return self._history.is_whole(asset)
 
     def records(self) -> Iterator[Record]:
-        for entry in self._history.entries():
-            for item in entry.items:
-                kept, _ = without_future(item, entry, self._archive.max_future)
-                if kept is not None and not isinstance(kept, Refusal) and not is_stand_in(kept):
-                    yield kept
+        records = accepted_records(self._history.entries(), self._archive.max_future)
+        return (record for record in records if not is_stand_in(record))
 
 
 class Deriver:

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from streameval.core.engine import Engine
 from streameval.errors import RecordError
-from streameval.records import Clock, type_of
-from streameval.state.entries import Entry, Item, Refusal
+from streameval.records import Clock, Record, type_of
+from streameval.state.entries import Entry, Refusal
 from streameval.state.future import without_future
 
 MAX_PRODUCERS = 20_000
@@ -43,7 +43,8 @@ class Applier:
             if refusal is not None:
                 refusals.append((position, refusal))
             try:
-                self.add(kept, entry.wall)
+                if kept is not None:
+                    self.add(kept, entry.wall)
             except RecordError as error:
                 refusals.append((position, Refusal(error.reason, 1, str(error))))
             except Exception as error:
@@ -66,12 +67,11 @@ class Applier:
                 self.memory.kept[key] = value
         return refusals
 
-    def add(self, item: Item | None, wall: int) -> None:
-        """One item that came at `wall`. Raises as `Engine.add` does."""
-        if item is not None and not isinstance(item, Refusal):
-            self.engine.add(item)
-            if isinstance(item, Clock) and item.idle:
-                known, made = self.memory.idle_clocks, (item.rev, item.t, wall)
-                known[item.asset] = max(made, known.get(item.asset, made))
-            elif type_of(item).is_truth:
-                self.memory.last_label = wall
+    def add(self, record: Record, wall: int) -> None:
+        """One record that came at `wall`. Raises as `Engine.add` does."""
+        self.engine.add(record)
+        if isinstance(record, Clock) and record.idle:
+            known, made = self.memory.idle_clocks, (record.rev, record.t, wall)
+            known[record.asset] = max(made, known.get(record.asset, made))
+        elif type_of(record).is_truth:
+            self.memory.last_label = wall

@@ -75,7 +75,7 @@ class Archive:
             self.unsealed.add(len(rows["t"]), rows)
 
     def lacks(self, item: FrameBatch | Heartbeat, wall: int) -> None:
-        """These rows could not be stored."""
+        """Note the hole that these rows leave, because they could not be stored."""
         if isinstance(item, Heartbeat):
             self._note_hole((HEARTBEATS, item.stream), min(item.t, wall + self.max_future))
             return
@@ -85,7 +85,7 @@ class Archive:
             self._note_hole((FRAMES, item.streams[number]), int(last[number]))
 
     def streams(self, kind: str = FRAMES) -> list[StreamKey]:
-        """Those that it has rows of, or had."""
+        """The streams that it has rows of, or had before the cap took them."""
         with self.lock:
             numbers = [file.index["series"] for file in self.files]
             numbers.append(self.unsealed.rows()["series"])
@@ -118,23 +118,19 @@ class Archive:
             return None
         return max(int(outline["first"][0]), self.reach(stream, kind)), int(outline["last"].max())
 
-    def read(
-        self, stream: StreamKey, start: int = NEVER, end: int = FOREVER, kind: str = FRAMES
-    ) -> FrameBatch:
-        """Its rows in [start, end), in time order. Heartbeats have a NaN score."""
-        parts = [part.columns() for part in self.chunks(stream, start, end, kind)]
-        return _batch(stream, in_time_order([_NO_ROWS, *parts]))
-
     def chunks(
         self, stream: StreamKey, start: int = NEVER, end: int = FOREVER, kind: str = FRAMES
     ) -> Iterator[FrameBatch]:
-        """As `read`, a part at a time. Rows of one time are never parted."""
+        """Its rows in [start, end), in time order. Heartbeats have a NaN score.
+
+        Rows of one time are never parted.
+        """
         admitted = [
             select(rows, ~self._is_future(rows))
             for rows in self._chunks((FUTURE + kind, stream), start, end, [])
         ]
         for rows in self._chunks((kind, stream), start, end, admitted):
-            yield _batch(stream, rows)
+            yield FrameBatch((stream,), rows["t"], rows["score"], None, *map(rows.get, STAMPS))
 
     def count_future(self) -> int:
         """How many of its rows `max_future` refuses."""
@@ -179,7 +175,7 @@ class Archive:
         )
 
     def _lose_seals(self, seals: tuple[int, int]) -> None:
-        """What they held is unknown, so every series is whole only from its next block on."""
+        """Note lost files. What they held is unknown, so each series has a hole up to its next."""
         self.damage.lost(f"{archive_name(seals)} is damaged or missing, and its frames are lost")
         last, following = np.full(len(self.ids), NEVER), np.full(len(self.ids), FOREVER)
         for file in self.files:
@@ -246,7 +242,7 @@ class Archive:
         return self._table_ids[batch.row_index()]
 
     def _open_files(self) -> None:
-        """Of a merged file and its parts, which a kill can leave side by side, the merged one."""
+        """Read the indexes. A kill can leave a merged file beside its parts, and then it wins."""
         sizes = {
             seals: n for name, n in self.view.sizes().items() if (seals := archive_seals(name))
         }
@@ -268,7 +264,3 @@ def _newest(rows: Rows) -> NDArray[Any]:
     """The latest of each row's times."""
     newest: NDArray[Any] = np.maximum.reduce([rows[n] for n in ("t", *STAMPS) if n in rows])
     return newest
-
-
-def _batch(stream: StreamKey, rows: Rows) -> FrameBatch:
-    return FrameBatch((stream,), rows["t"], rows["score"], None, *map(rows.get, STAMPS))

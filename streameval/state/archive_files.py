@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from streameval.core.array_bytes import fields_from, fields_to_bytes
-from streameval.state.blocks import Block, pack_block, pack_twice, read_blocks
+from streameval.state.blocks import UNREADABLE, Block, pack_block, pack_twice, read_blocks
 from streameval.state.damage import Damage
 from streameval.state.folder import archive_name, finish_file, unfinished_path
 from streameval.state.frame_blocks import Rows, pack_rows
@@ -111,7 +111,7 @@ def read_index(
         )
         index = fields_from(fields, INDEX)
         index["series"] = np.array(list(map(ids.number, names)), np.int32)[index["series"]]
-    except (LookupError, ValueError, msgspec.DecodeError, zlib.error, RecursionError):
+    except UNREADABLE:
         return None
     return index
 

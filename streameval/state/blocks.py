@@ -5,6 +5,18 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+import msgspec
+
+# What decoding a block's body raises if it is not what it should be.
+UNREADABLE = (
+    ValueError,
+    LookupError,
+    TypeError,
+    OverflowError,
+    RecursionError,
+    zlib.error,
+    msgspec.DecodeError,
+)
 _MAGIC = {1: b"\xa7SE\x01", 2: b"\xa7SE\x02"}  # by format
 # From format 2 on a block ends in this, so that only a torn one can end in a zero.
 _CLOSE = {1: b"", 2: b"\xff"}
@@ -47,12 +59,6 @@ def read_blocks(data: bytes, format: int = 2) -> Iterator[Block]:
             start = data.find(magic, end)
         else:
             start = data.find(magic, start + 1)
-
-
-def unpack_twice(data: bytes) -> tuple[memoryview | None, bool]:
-    """The body of a file that `pack_twice` made, if a copy is left, and whether both are."""
-    copies = list(read_blocks(data))
-    return copies[0].body if copies else None, len(copies) == 2
 
 
 def is_torn(rest: bytes) -> bool:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from streameval.core.frames.past import TrackKey
 from streameval.state.applier import Memory
-from streameval.state.blocks import pack_twice, unpack_twice
+from streameval.state.blocks import UNREADABLE, pack_twice, read_blocks
 from streameval.state.damage import Damage
 from streameval.state.folder import CHECKPOINT
 from streameval.state.manifest import Manifest
@@ -33,13 +33,13 @@ def pack_checkpoint(checkpoint: Checkpoint) -> bytes:
 def read_checkpoint(view: FolderView, damage: Damage) -> Checkpoint | None:
     """None if it is not there, or if both copies are damaged."""
     try:
-        body, is_whole = unpack_twice(view.read(CHECKPOINT))
-        checkpoint = msgspec.msgpack.decode(zlib.decompress(body or b""), type=Checkpoint)
+        copies = list(read_blocks(view.read(CHECKPOINT)))
+        checkpoint = msgspec.msgpack.decode(zlib.decompress(copies[0].body), type=Checkpoint)
     except FileNotFoundError:
         return None
-    except (msgspec.DecodeError, ValueError, RecursionError, zlib.error):
+    except UNREADABLE:
         damage.spared(UNUSABLE)
         return None
-    if not is_whole:
+    if len(copies) != 2:
         damage.one_copy(CHECKPOINT)
     return checkpoint

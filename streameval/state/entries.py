@@ -13,6 +13,7 @@ from msgspec import Struct
 from streameval.frame_parsing import bad_rows
 from streameval.parsing import parse_record
 from streameval.records import Frame, FrameBatch, Record, StreamKey, to_map, type_of
+from streameval.state.blocks import UNREADABLE
 from streameval.times import SECOND, clamp, format_time
 
 
@@ -78,7 +79,6 @@ _TYPES |= {"received": "<i8", "emitted": "<i8"}
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(_Stored).decode
 _decode_names = msgspec.msgpack.Decoder(_Names).decode
-_ERRORS = (msgspec.DecodeError, RecursionError, TypeError, OverflowError)
 
 
 def encode_entry(entry: Entry) -> bytes:
@@ -103,7 +103,7 @@ def decode_entry(body: bytes | memoryview) -> tuple[Entry, dict[int, StreamKey]]
     """
     try:
         stored = _decode(body)
-    except _ERRORS as error:
+    except UNREADABLE as error:
         raise ValueError(str(error)) from None
     items = [_decode_item(item) for item in stored.items]
     rest = stored.thinned, stored.kept, stored.takes_plans
@@ -114,7 +114,7 @@ def decode_names(body: bytes | memoryview) -> dict[int, StreamKey]:
     """Only the streams that an entry names, which is much quicker."""
     try:
         return _decode_names(body).names
-    except (*_ERRORS, ValueError):
+    except UNREADABLE:
         return {}
 
 

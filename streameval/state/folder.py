@@ -63,16 +63,9 @@ def folder_size(folder: Path) -> int:
     return sum(own_sizes(folder).values())
 
 
-def read_if_there(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except FileNotFoundError:
-        return b""
-
-
 def read_format(folder: Path, damage: Damage | None = None) -> int:
     """Raises StreamevalError unless it is a state folder that this release can read."""
-    text = read_if_there(folder / MARKER) if folder.is_dir() else b""
+    text = (folder / MARKER).read_bytes() if (folder / MARKER).is_file() else b""
     match = re.fullmatch(rb"format ([1-9]\d{0,8})[ \r\n]*", text)
     if match is not None and int(match[1]) > FORMAT:
         raise StreamevalError(

@@ -11,7 +11,7 @@ from streameval.core.engine import Engine
 from streameval.setting_keys import Match
 from streameval.settings import Settings
 from streameval.state.applier import Applier, Memory
-from streameval.state.blocks import Block, is_torn, read_blocks
+from streameval.state.blocks import UNREADABLE, Block, is_torn, read_blocks
 from streameval.state.entries import Entry, decode_entry, decode_names, format_wall
 from streameval.state.folder import OLD_LABELS, segment_name, segments_among
 from streameval.state.pinned import FolderView
@@ -69,7 +69,7 @@ def read_old_checkpoint(view: FolderView, name: str) -> OldCheckpoint | None:
     for block in read_blocks(view.read(name) if name in view.sizes() else b"", format=1):
         try:
             return msgspec.msgpack.decode(block.body, type=OldCheckpoint)
-        except (msgspec.DecodeError, ValueError, RecursionError):
+        except UNREADABLE:
             break
     return None
 

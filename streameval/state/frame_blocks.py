@@ -16,6 +16,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streameval.batch import Floats, Ints
+from streameval.state.blocks import UNREADABLE
 from streameval.times import NO_TIME, SECOND
 
 # `t`, `score`, and any of `received`, `emitted` and `arrived`, with NO_TIME where a row has none.
@@ -98,7 +99,7 @@ def unpack_rows(body: bytes | memoryview) -> Rows:
             steps = (zigzag >> 1).view(np.int64) ^ -(zigzag & 1).view(np.int64)
             rows[name] = steps * column.unit + column.middle
         t = rows["t"] = np.concatenate(([stored.first], rows["t"])).cumsum(dtype=np.int64)
-    except (msgspec.DecodeError, zlib.error, KeyError, OverflowError, RecursionError) as error:
+    except UNREADABLE as error:
         raise ValueError(repr(error)) from None
     for name in rows.keys() - {"t", "score"}:
         rows[name] = np.where(rows[name] == NO_TIME, NO_TIME, rows[name] + t)

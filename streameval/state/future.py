@@ -1,9 +1,12 @@
 """Rule 9: times more than `max_future` past the wall clock are rejected, planned stops aside."""
 
+from collections.abc import Callable, Iterable, Iterator
+
 from streameval.records import Exclusion, FrameBatch, Record
 from streameval.state.entries import Entry, Item, Refusal, format_wall
 from streameval.times import DAY, clamp, format_duration, format_time
 
+OnRefusal = Callable[[str, int], None]
 _YEAR = 366 * DAY
 
 
@@ -12,7 +15,9 @@ def may_lie_ahead(record: Record, max_future: int) -> int:
     return max(max_future, _YEAR) if isinstance(record, Exclusion) else max_future
 
 
-def without_future(item: Item, entry: Entry, max_future: int) -> tuple[Item | None, Refusal | None]:
+def without_future(
+    item: Item, entry: Entry, max_future: int
+) -> tuple[Record | None, Refusal | None]:
     """What stands of an item of this entry, and the refusal of the rest."""
     if isinstance(item, Refusal):
         return None, item
@@ -33,6 +38,19 @@ def without_future(item: Item, entry: Entry, max_future: int) -> tuple[Item | No
         if column is not None:
             keep &= column <= limit
     return item.take(keep), Refusal("future", int((~keep).sum()), text)
+
+
+def accepted_records(
+    entries: Iterable[Entry], max_future: int, refuse: OnRefusal = lambda reason, count: None
+) -> Iterator[Record]:
+    """What stands of these entries. `refuse` hears the reason and the count of the rest."""
+    for entry in entries:
+        for item in entry.items:
+            kept, refusal = without_future(item, entry, max_future)
+            if refusal is not None:
+                refuse(refusal.reason, refusal.count)
+            if kept is not None:
+                yield kept
 
 
 def newest_time(record: Record) -> int:

@@ -14,7 +14,7 @@ from msgspec import structs
 
 from streameval.core.frames.past import Tables, TrackKey
 from streameval.records import Clock
-from streameval.state.blocks import Block, is_torn, pack_block, read_blocks
+from streameval.state.blocks import UNREADABLE, Block, is_torn, pack_block, read_blocks
 from streameval.state.damage import Damage
 from streameval.state.entries import Entry, Item, Refusal, decode_entry, encode_entry
 from streameval.state.folder import HISTORY, sync_path, write_from
@@ -54,7 +54,7 @@ class History:
         self.since = self.manifest.since  # when its first entry came
 
     def go_back(self, manifest: Manifest, end: int) -> None:
-        """To the commit that a checkpoint was made with."""
+        """Take no notice of commits after the one that a checkpoint was made with."""
         if end < self.end:
             self._scan(end)
         if (self.manifest.wall, self.manifest.seals) != (manifest.wall, manifest.seals):
@@ -89,7 +89,8 @@ class History:
     def commit(self, manifest: Manifest) -> None:
         """Write all that was added. If that fails, it stays for the next commit."""
         entries = list(self._entries.values())
-        # The checkpoint has these too. Here they would soon outweigh a quiet plant's history.
+        # Sequence numbers are written once an hour, or they would outweigh a quiet plant's
+        # history. The checkpoint has the latest.
         is_due = abs(manifest.wall - self._sequences_at) >= HOUR
         if sequences := [(*key, n) for key, n in self._sequences.items() if is_due]:
             entries.append((1, Entry(manifest.wall, sequences=sequences)))
@@ -110,7 +111,7 @@ class History:
             self._sequences, self._sequences_at = {}, manifest.wall
 
     def entries(self) -> Iterator[Entry]:
-        """In order of arrival."""
+        """All of them, committed or not, in order of arrival."""
         with self._lock:
             end, waiting = self.end, list(self._entries.values())
         for count, body in self._rows(_ENTRIES, end, list[tuple[int, bytes]]):
@@ -192,7 +193,7 @@ class History:
     def _decode(self, block: Block, shape: Any) -> Any:
         try:
             return msgspec.msgpack.decode(zlib.decompress(block.body), type=shape)
-        except (ValueError, msgspec.DecodeError, zlib.error, RecursionError):
+        except UNREADABLE:
             self._damage.lost(_LOST)
             return None
 

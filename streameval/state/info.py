@@ -44,7 +44,7 @@ class Budget(NamedTuple):
 
     @property
     def for_tiers(self) -> int:
-        """For the archive and history. The rest is for what is there twice while it is moved."""
+        """The room for the archive and history. The rest holds files while they are replaced."""
         return self.cap - 2 * self.tail - 3 * self.small_file - 2 * self.checkpoint
 
 
@@ -129,12 +129,11 @@ def _rows_per_day(archive: Archive) -> float:
 
 
 def describe_folder(folder: Path) -> tuple[StateInfo, list[str]]:
-    """And what was found damaged on the way."""
+    """Its description, and what was found damaged on the way."""
     if read_format(folder) == FORMAT:
         stored = Stored(folder)
-        return describe(
-            stored, stored.view.sizes(), stored.history.manifest.cap
-        ), stored.damage.notes
+        info = describe(stored, stored.view.sizes(), stored.history.manifest.cap)
+        return info, stored.damage.notes
     sizes = (view := Pinned(folder)).sizes()
     journal = OldJournal(view)
     since = next((entry.wall for entry in journal.entries() if not entry.thinned), None)

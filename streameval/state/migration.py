@@ -56,7 +56,7 @@ def migrate(folder: Path, settings: Settings, should_stop: Callable[[], bool]) -
             (folder / name).unlink()
     log.info("migrating %s from format 1 to format 2", folder)
     migration = _Migration(view, settings)
-    total, tell_at = sum(migration.sizes), time.monotonic() + _TELL_EVERY
+    total, tell_at = migration.size, time.monotonic() + _TELL_EVERY
     for done in migration.steps():
         if should_stop():
             return False
@@ -82,7 +82,7 @@ class _Migration:
     def __init__(self, view: FolderView, settings: Settings) -> None:
         names = view.sizes()
         self._firsts = segments_among(names)
-        self.sizes = [names[segment_name(first)] for first in self._firsts]
+        self.size = sum(names[segment_name(first)] for first in self._firsts)  # of the journal
         self._tiers, self._journal = Tiers(view), OldJournal(view)
         self._checkpointer = Checkpointer(self._tiers)
         self._old = self._restore(settings)
@@ -159,7 +159,10 @@ class _Migration:
         return None
 
     def _stays(self, item: Item) -> bool:
-        """Notes where a journal whose start is gone begins."""
+        """Whether an item of a journal whose start is gone goes on to the tiers.
+
+        On the way it notes where each series begins, and which alarm records the journal has.
+        """
         if isinstance(item, FrameBatch):
             if len(self._begun) < len(item.streams):
                 numbers, rows = np.unique(item.row_index(), return_index=True)

@@ -9,7 +9,7 @@ from msgspec import structs
 
 from streameval.batch import FrameBatch, StreamKey, StreamTable
 from streameval.errors import RecordError
-from streameval.state.blocks import Block, is_torn, read_blocks
+from streameval.state.blocks import UNREADABLE, Block, is_torn, read_blocks
 from streameval.state.damage import Damage
 from streameval.state.entries import Entry, Item, Refusal, decode_entry, format_wall
 from streameval.state.folder import segment_name, segments_among
@@ -18,7 +18,6 @@ from streameval.state.pinned import FolderView
 
 Admit = Callable[[StreamKey], object]  # is told of each stream, and may refuse it: RecordError
 _UNNAMED, _REFUSED = -1, -2
-_ERRORS = (ValueError, msgspec.DecodeError, zlib.error, RecursionError)
 
 
 class SegmentNames:
@@ -89,7 +88,7 @@ class JournalReader:
                 return
             raws = msgspec.msgpack.decode(body, type=list[msgspec.Raw])
             entries = [decode_entry(memoryview(raw))[0] for raw in raws]
-        except _ERRORS:
+        except UNREADABLE:
             self._lose(name, "some entries")
             return
         # A torn end leaves no hole in the numbers, since a restart takes up its number.

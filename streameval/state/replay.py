@@ -1,6 +1,6 @@
 """A state folder as a trace. Reading takes no lock, so its sidecar may be running."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import cast
 
@@ -11,16 +11,15 @@ from streameval.batch import StreamTable, join
 from streameval.records import Exclusion, FrameBatch, Record
 from streameval.settings import Settings
 from streameval.state.archive_files import FRAMES
-from streameval.state.entries import Entry, Refusal, format_wall
+from streameval.state.entries import format_wall
 from streameval.state.folder import FORMAT, OLD_CHECKPOINT, read_format
 from streameval.state.format1 import OldJournal, read_old_checkpoint
-from streameval.state.future import without_future
+from streameval.state.future import OnRefusal, accepted_records
 from streameval.state.pinned import Pinned
 from streameval.state.tiers import Stored, Tiers
 from streameval.times import MAX_TIME, NEVER, SECOND
 
 Reached = Callable[[float], None]
-OnRefusal = Callable[[str, int], None]
 _BATCH = 2**16
 _OTHER_SETTINGS = "its sidecar judges by other settings than this run does"
 _FROZEN = "format 1 kept only totals of this time"
@@ -58,7 +57,7 @@ def _read_tiers(
     stored = Stored(folder)
     archive = stored.archive
     archive.max_future = settings.live.max_future
-    yield from _records(stored.history.entries(), settings, on_refusal)
+    yield from accepted_records(stored.history.entries(), archive.max_future, on_refusal)
     if count := archive.count_future():
         on_refusal("future", count)
     gone: dict[str, int] = {}  # by asset
@@ -94,7 +93,7 @@ def _read_format_1(
 ) -> Iterator[Record]:
     journal, gathered, rows = OldJournal(view := Pinned(folder)), list[FrameBatch](), 0
     size = max(1, sum(view.sizes().values()))
-    for record in _records(journal.entries(), settings, on_refusal):
+    for record in accepted_records(journal.entries(), settings.live.max_future, on_refusal):
         if not isinstance(record, FrameBatch):
             yield record
             continue
@@ -114,16 +113,6 @@ def _read_format_1(
     checkpoint = read_old_checkpoint(view, OLD_CHECKPOINT)
     if checkpoint is not None and checkpoint.judging != settings.judging():
         notes.append(_OTHER_SETTINGS)
-
-
-def _records(entries: Iterable[Entry], settings: Settings, refuse: OnRefusal) -> Iterator[Record]:
-    for entry in entries:
-        for item in entry.items:
-            kept, refusal = without_future(item, entry, settings.live.max_future)
-            if refusal is not None:
-                refuse(refusal.reason, refusal.count)
-            if kept is not None and not isinstance(kept, Refusal):
-                yield kept
 
 
 def _joined(parts: list[FrameBatch]) -> Iterator[FrameBatch]:

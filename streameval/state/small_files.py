@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from streameval.state.blocks import pack_twice, read_blocks
+from streameval.state.blocks import UNREADABLE, pack_twice, read_blocks
 from streameval.state.damage import Damage
 from streameval.state.folder import COUNTERS, LABEL_MEMORY, replace_file
 from streameval.state.pinned import FolderView
@@ -34,6 +34,6 @@ def check_small_files(view: FolderView, damage: Damage) -> dict[str, bytes]:
         try:
             msgspec.msgpack.decode(data, type=dict)
             to_mend[name] = data
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except UNREADABLE:
             damage.spared(f"{name} is damaged, and cannot be read")
     return to_mend

@@ -84,7 +84,7 @@ class Store:
         """The next entry will be stored whole, now or when the disk allows."""
         if self.journal.problem is not None and self.journal.unsynced_bytes >= BACKLOG:
             return False
-        # Frames wait in memory until they are sealed, so that may not fail for ever.
+        # Frames wait in memory until they are sealed, so while seals fail their number is bounded.
         return self._upkeep_problem is None or self.archive.unsealed.count < 4 * self._tail_rows()
 
     @property
@@ -161,10 +161,8 @@ class Store:
         if now >= self._describe_at:
             self._describe()
         if now >= self._verify_at:
-            self._verify_at, self._verifying = (
-                now + _VERIFY_EVERY,
-                archive_upkeep.verify(self.archive),
-            )
+            self._verify_at = now + _VERIFY_EVERY
+            self._verifying = archive_upkeep.verify(self.archive)
         try:
             if self.archive.unsealed.count >= self._tail_rows():
                 archive_upkeep.seal(self.archive)
@@ -180,7 +178,7 @@ class Store:
             sizes = own_sizes(self.folder)  # with the small files that others write
             self._size = sum(sizes.values()) - self.journal.bytes_added
             self.info = describe(self.tiers, sizes, self.cap)
-        # As often as takes a thousandth of a core.
+        # The pause keeps this to a thousandth of a core.
         self._describe_at = time.monotonic() + max(1, 1000 * (time.thread_time() - start))
 
     def _budget(self) -> Budget:
@@ -190,7 +188,10 @@ class Store:
         return max(_TAIL_ROWS, _TAIL_ROWS_A_SERIES * len(self.archive.ids))
 
     def _thinned(self, entry: Entry) -> Entry:
-        """Alarms stay with the labels, since a model that sends nothing else is taken to watch."""
+        """The entry without its frames and heartbeats.
+
+        Alarm records stay, since a model that sends nothing else would seem to miss its faults.
+        """
         for item in entry.items:
             if isinstance(item, FrameBatch | Heartbeat):
                 self.archive.lacks(item, entry.wall)
@@ -221,7 +222,7 @@ class Store:
             self._merging = None
 
     def _drop_frames(self) -> None:
-        """Out of the archive, until it fits. Their files stay until the checkpoint is saved."""
+        """Drop the oldest files until the archive fits. They are deleted after the checkpoint."""
         archive, room = self.archive, max(0, self._budget().for_tiers - self.history.end)
         while sum(file.size for file in archive.files) > room:
             if archive.files[0] in self._merged:

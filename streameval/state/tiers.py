@@ -22,7 +22,7 @@ from streameval.state.folder import CHECKPOINT, FORMAT, archive_seals, read_form
 from streameval.state.history import History
 from streameval.state.pinned import FolderView, Pinned
 from streameval.state.reader import Admit, JournalReader
-from streameval.state.track_changes import TrackReaches, past_of
+from streameval.state.track_changes import TrackReaches, stored_past
 from streameval.times import NEVER
 
 
@@ -75,7 +75,7 @@ class Tiers:
         for key, end in sorted(ends.items(), key=lambda each: each[0][0]):  # mixed tracks last
             # Under an old name there is no reach: that track has gone into the new name's.
             if NEVER < end.first < (reach := reaches.of(key, end.follows)):
-                yield past_of(key, tables.pop(key), end, reach)
+                yield stored_past(key, tables.pop(key), end, reach)
 
     def signals(self, aliases: Mapping[str, str]) -> Iterator[FrameBatch | Heartbeat]:
         """All that the archive has, in an order in which nothing is late.

@@ -79,7 +79,10 @@ class _Seen(NamedTuple):
 
 
 class TrackWatch:
-    """Finds what changed in an engine's tracks, given that a `GrowingTable` only grows."""
+    """Finds what changed in an engine's tracks.
+
+    A `GrowingTable` only grows, so one that is still the same object needs no comparing.
+    """
 
     def __init__(self, stored: Callable[[Collection[TrackKey]], Mapping[TrackKey, Tables]]) -> None:
         self._stored = stored
@@ -97,7 +100,7 @@ class TrackWatch:
     def changes(self, engine: Engine, reaches: TrackReaches) -> list[TrackChange]:
         """Since the last call, or the last `catch_up`."""
         tracks, seen = engine.tracks(), self._seen
-        # Those that got forgotten rows back are compared with history, not written again.
+        # A track that got its forgotten rows back is compared with history, not written again.
         recalled = {k for k in tracks.keys() & seen if tracks[k].kept_from < seen[k].kept_from}
         stored = self._stored(recalled) if recalled else {}
         changes = []
@@ -178,7 +181,7 @@ def gather(
     return tables, ends
 
 
-def past_of(key: TrackKey, tables: Tables, end: TrackEnd, reach: int) -> Past:
+def stored_past(key: TrackKey, tables: Tables, end: TrackEnd, reach: int) -> Past:
     whole = []
     for rows, packed, width in zip(tables, end.tails, _WIDTHS, strict=True):
         tail = _unpack(packed, width)  # some of its rows may have become final since

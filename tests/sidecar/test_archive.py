@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from streameval.batch import FrameBatch, StreamKey, StreamTable
+from streameval.batch import FrameBatch, StreamKey, StreamTable, join
 from streameval.frame_parsing import as_written
 from streameval.records import Heartbeat
 from streameval.state import archive_upkeep as upkeep
@@ -41,8 +41,13 @@ def add(archive, stream, seconds, wall=T0 + 10**6 * SECOND):
     archive.add(FrameBatch((stream,), t, np.array(seconds, float)), wall)
 
 
+def read_rows(archive, stream, *between, **kind):
+    parts = list(archive.chunks(stream, *between, **kind))
+    return join(parts, StreamTable()) if parts else FrameBatch([stream], *np.empty((2, 0)))
+
+
 def seconds_in(archive, stream, *between):
-    return archive.read(stream, *between).score.astype(int).tolist()
+    return read_rows(archive, stream, *between).score.astype(int).tolist()
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -74,7 +79,7 @@ def test_a_float32_frame_takes_at_most_six_bytes_however_it_came(tmp_path, widen
         archive.add(FrameBatch(table, t[step], score[step], index), T0)
     upkeep.seal(archive)
     assert sum(path.stat().st_size for path in tmp_path.iterdir()) <= 6 * t.size
-    read = new_archive(tmp_path, archive).read(table[7])
+    read = read_rows(new_archive(tmp_path, archive), table[7])
     assert (read.t.tolist(), read.score.tolist()) == (t[:, 7].tolist(), score[:, 7].tolist())
 
 
@@ -136,7 +141,7 @@ def test_rows_refused_as_future_are_kept_for_a_higher_limit(tmp_path):
     archive.max_future = 2 * DAY + HOUR
     assert (seconds_in(archive, A), archive.count_future()) == ([1, 2, 2 * 86_400], 1)
     archive.max_future = 3 * DAY
-    assert archive.read(B, kind="heartbeats").t.tolist() == [T0 + 3 * DAY]
+    assert read_rows(archive, B, kind="heartbeats").t.tolist() == [T0 + 3 * DAY]
 
 
 def test_a_damaged_block_costs_itself_and_leaves_a_hole(tmp_path):
@@ -165,4 +170,4 @@ def test_seals_between_checkpoints_are_neither_lost_nor_doubled_by_a_kill(tmp_pa
     assert len(rig.sidecar.store.archive.seals) == 8
     again = Rig(tmp_path)
     assert again.health().notes == ()
-    assert len(again.sidecar.store.archive.read(StreamKey()).t) == 800
+    assert len(read_rows(again.sidecar.store.archive, StreamKey()).t) == 800

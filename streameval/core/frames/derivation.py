@@ -63,6 +63,6 @@ class Derivation:
 
 
 def past_of(track: Track, reach: int) -> Past:
-    """Of a previewed track, without its names."""
+    """What a previewed track knows, as a past without the track's names."""
     fields = {name: getattr(track, name) for name in _OF_A_PAST}
     return Past("", StreamKey(), None, reach=reach, **fields)

@@ -28,7 +28,7 @@ class Resumes:
         return exact
 
     def see(self, t: Ints, ranges: Ints) -> None:
-        """The final frames of a pass."""
+        """Look for the awaited frames among the final ones of a pass."""
         for feed, resumes in self.by_feed.items():
             for retired in [retired for retired, resume in resumes.items() if resume is None]:
                 final = t[ranges[feed, BEGIN] : ranges[feed, SPLIT]]
@@ -41,6 +41,7 @@ def first_after(times: Ints, t: int) -> int | None:
 
 
 def _forgotten_resume(track: Track, row: Any, retired: int) -> tuple[int, bool]:
+    """The first frame after `retired` by the track's coverage, and whether that is sure."""
     if retired < row["first"]:
         return int(row["first"]), True
     period, last = int(row["period"]), int(row["last"])
@@ -57,5 +58,5 @@ def _forgotten_resume(track: Track, row: Any, retired: int) -> tuple[int, bool]:
 
 
 def _last_frame(track: Track, row: Any, end: int) -> int:
-    """Of a covered span that a gap ended at `end`."""
+    """The last frame of a covered span that a gap ended at `end`."""
     return end - int(track.periods_at(np.array([end - 1]), row["first_period"])[0])
