@@ -40,8 +40,10 @@ class ArrowCsv:
             for attempt in (types, dict.fromkeys(types, _TEXT))
         ]
 
-    def parse(self, blocks: Iterator[Lines]) -> Iterator[tuple[Lines, Chunk | None]]:
-        threads = min(pa.cpu_count(), _MOST_THREADS)
+    def parse(
+        self, blocks: Iterator[Lines], *, ahead: bool
+    ) -> Iterator[tuple[Lines, Chunk | None]]:
+        threads = min(pa.cpu_count(), _MOST_THREADS) if ahead else 1
         if threads == 1:
             return map(self._parsed, blocks)
         return map_ahead(ThreadPoolExecutor(threads), self._parsed, blocks, threads)

@@ -18,7 +18,7 @@ from streameval.traces.reading import Reading
 from streameval.traces.table import ABSENT, SAMPLE_ROWS, Chunk, Table, Wanted, as_coded
 
 BLOCK_BYTES = 1 << 21
-_FOLLOWED_BLOCK_BYTES = 1 << 20  # a sidecar has little memory, and several blocks are in flight
+_FOLLOWED_BLOCK_BYTES = 1 << 20  # a sidecar has little memory, so it reads none ahead either
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars", " ": "spaces"}
 _FIRST_LINES = 2 * HEADER_ROWS  # in which the separator is looked for
 _NUMBER = re.compile(r"\d+(\.\d*)?")
@@ -86,7 +86,8 @@ def _table(
             from streameval.traces.formats.arrow_csv import ArrowCsv
 
             reader = ArrowCsv(grid, sample, wanted, reading.options.decimal)
-            parsed = reader.parse(blocks if reading.source.start else _cut_after(blocks, grid.line))
+            below = blocks if reading.source.start else _cut_after(blocks, grid.line)
+            parsed = reader.parse(below, ahead=reading.notes.keeper is None)
         for block, chunk in parsed:
             if chunk is None and is_short and _is_all_of(block, sample, grid):
                 chunk = Chunk(sample.size, {p: sample.columns[p] for p in wanted}, sample.line)
