@@ -29,6 +29,7 @@ from streameval.live.monitor import Health
 from streameval.live.monitoring.counters import Counters
 from streameval.live.settings_change import SettingsChange
 from streameval.live.sidecar import Sidecar
+from streameval.live.sources.label_memory import LabelMemory
 from streameval.live.web.app import WebApp
 from streameval.live.web.server import WebServer
 from streameval.live.web.tokens import Tokens
@@ -82,6 +83,7 @@ class Service:
         self._settings_problem: str | None = None
         self._mqtt: MqttSource | None = None
         self._labels: LabelFile | None = None
+        self._label_memory = LabelMemory(setup.state)  # it outlasts a change of settings
         self._blocks = LiveBlocks(lambda: self._sidecar)
 
     @property
@@ -250,7 +252,7 @@ class Service:
 
             setup, settings = self._setup, self.engine.settings
             put, guard = self._inboxes["labels"].put, setup.labels_guard
-            labels = LabelFile(self._setup.labels, settings, put, setup.state, guard=guard)
+            labels = LabelFile(self._setup.labels, settings, put, self._label_memory, guard=guard)
             labels.start()
             self._labels = labels
 

@@ -15,6 +15,7 @@ from streameval.errors import StreamevalError
 from streameval.live.door import Receipt
 from streameval.live.sources import label_file
 from streameval.live.sources.label_file import LabelFile
+from streameval.live.sources.label_memory import LabelMemory
 from streameval.parsing import parse_record
 from streameval.records import SpanRecord
 from streameval.settings import Settings
@@ -63,7 +64,7 @@ def table(tmp_path):
 
 @contextlib.contextmanager
 def following(path, receiver, state=None):
-    source = LabelFile(Inputs(faults=(str(path),)), Settings(), receiver.submit, state)
+    source = LabelFile(Inputs(faults=(str(path),)), Settings(), receiver.submit, LabelMemory(state))
     source.start()
     try:
         yield source
@@ -323,3 +324,20 @@ def test_a_row_that_vanishes_while_the_sidecar_is_down(tmp_path):
         wait_for(lambda: events(served, "p") == {"fp": 1, "fn": 1})
         table.write_text(HEADER + found)
         wait_for(lambda: events(served, "p") == {"tp": 1})
+
+
+def test_rows_that_new_settings_read_differently_do_not_count_twice(tmp_path):
+    table, config = tmp_path / "faults.csv", tmp_path / "settings.toml"
+    table.write_text(f"asset,reported,began\np,{T + 500},{T + 95}\n")
+
+    def take_onsets_from(column):
+        block = f'type = "fault"\nfiles = "*faults.csv"\ncolumns = {{ t = "{column}" }}\n'
+        config.write_text(f'[live]\nidle = "off"\n[sources.orders]\n{block}')
+
+    take_onsets_from("reported")
+    with serve("--labels", table, "--config", config) as served:
+        watch(served, "p")
+        wait_for(lambda: events(served, "p") == {"fp": 1, "fn": 1})
+        take_onsets_from("began")
+        served.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: events(served, "p") == {"tp": 1}, "one fault", timeout=30)

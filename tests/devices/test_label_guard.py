@@ -4,6 +4,7 @@ import pytest
 
 from streameval.live.inquiries import GuardInquiry
 from streameval.live.sources.label_file import LabelFile
+from streameval.live.sources.label_memory import LabelMemory
 from streameval.settings import Settings
 from streameval.traces.inputs import Inputs
 from tests.devices.test_label import T, events, watch
@@ -29,7 +30,9 @@ def follow(tmp_path):
             source.stop()
         write(tmp_path / "faults.csv", numbers)
         inputs = Inputs(faults=(str(tmp_path / "faults.csv"),))
-        sources[:] = [LabelFile(inputs, Settings(), receiver.submit, tmp_path, guard=guard)]
+        sources[:] = [
+            LabelFile(inputs, Settings(), receiver.submit, LabelMemory(tmp_path), guard=guard)
+        ]
         sources[0].start()
         return sources[0]
 
@@ -111,7 +114,9 @@ def test_an_export_that_takes_up_a_new_name_loses_no_label(tmp_path, is_known, m
         rig.send(*message.payloads)
         message.reply(None)
 
-    source = LabelFile(Inputs(faults=(str(path),)), rig.settings, put, guard=is_known)
+    source = LabelFile(
+        Inputs(faults=(str(path),)), rig.settings, put, LabelMemory(None), guard=is_known
+    )
     for names in (["old"] * 10, ["new"] * moved + ["old"] * (10 - moved)):
         rows = [f"w{n},{names[n]},{T0 + 10 * n},{T0 + 10 * n + 2}\n" for n in range(10)]
         path.write_text(HEADER + "".join(rows))

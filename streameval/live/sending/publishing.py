@@ -52,7 +52,8 @@ def publish_file(
         if message.reply is not None:
             message.reply(Receipt())
 
-    file = LabelFile(inputs, settings, put, memory=_BrokerMemory(broker, name, confirm))
+    memory = _BrokerMemory(broker, name, confirm)
+    file = LabelFile(inputs, settings, put, memory, name=inputs.paths[0])
     file.deliver_once()
     retained = broker.retained(None)
     labels = [

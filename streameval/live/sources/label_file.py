@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable
 from itertools import chain, islice
-from pathlib import Path
 
 import msgspec
 
@@ -47,19 +46,18 @@ class LabelFile:
         inputs: Inputs,
         settings: Settings,
         put: Callable[[Message], None],
-        state_dir: Path | None = None,
+        memory: LabelMemory,
         *,
         guard: bool = False,
-        memory: LabelMemory | None = None,
+        name: str = "--labels",
     ) -> None:
-        """With `guard`, a mass retraction waits for `confirm`."""
+        """With `guard`, a mass retraction waits for `confirm`. Messages begin with `name`."""
         self.problem: str | None = None  # why the labels may not be those of the file
         self.note: str | None = None  # of rows that are probably misdated
         self.warning: str | None = None  # of rows that left the file, where that may be a mistake
         self.is_working = False  # it is reading the file, or sending what changed
         self._inputs, self._settings, self._put, self._guard = inputs, settings, put, guard
-        self._memory = memory or LabelMemory(state_dir)
-        self._name = "--labels" if memory is None else inputs.paths[0]  # in messages
+        self._memory, self._name = memory, name
         # The retractions that the guard holds (None until the file is read), and those let through.
         # Each is the hash of an identity.
         self._guarded: frozenset[int] | None = None if guard else frozenset()
@@ -79,11 +77,11 @@ class LabelFile:
         self._thread = threading.Thread(target=self._run, name="label-file", daemon=True)
 
     def start(self) -> None:
-        """Raises if the file is unusable, unless it has been read before into this state folder.
+        """Raises if the file is unusable, unless the memory shows that it has been read before.
 
         After a power cut, a sidecar must come back whatever state the file was left in.
         """
-        if not self._memory.load():
+        if not (self._memory.load() or self._memory.sent):
             try:
                 self._read()
             except BadRowError as error:
