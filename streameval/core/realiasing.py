@@ -77,7 +77,10 @@ class Realiasing:
             for stream in self._senders[track]:
                 self._new.intake.make_tracks(kind, stream)
             if track.started:
-                past = structs.replace(past_of(track, track.last + 1), stale=track.stale)
+                resumes = self._old_bank.resumes.by_feed.get(track.feed, {})
+                past = structs.replace(
+                    past_of(track, track.last + 1), stale=track.stale, resumes=resumes
+                )
                 if key in stored:
                     cover, alarms = with_forgotten(track, stored[key], (past.cover, past.alarms))
                     past = structs.replace(past, cover=cover, alarms=alarms)
@@ -123,16 +126,12 @@ class Realiasing:
         return self._now(min(senders, key=lambda stream: senders[stream].first).asset)
 
     def _carry_feed(self, partner: Track, feed: int) -> None:
-        """What cannot be counted or looked up again where the frames are gone."""
+        """What cannot be counted again where the frames are gone."""
         bank, old = self._bank, self._old_bank
         for name in COUNTS:
             bank.feed_rows[name][feed] += old.feed_rows[name][partner.feed]
         if partner.feed in old.backlogs:
             bank.backlogs.setdefault(feed, Backlog()).frames += old.backlogs[partner.feed].frames
-        resumes = bank.resumes.by_feed.get(feed, {})
-        for retired, frame in old.resumes.by_feed.get(partner.feed, {}).items():
-            if retired in resumes and frame is not None and partner.first <= retired:
-                resumes[retired] = frame
 
     def _carry_totals(self, old: Asset, name: str) -> None:
         """History lacks intervals of this asset, so its frozen totals are all that there is."""

@@ -44,6 +44,7 @@ class TrackEnd(Struct, omit_defaults=True):
     first_period: int = 0
     periods: bytes = b""
     stale: Span = NOT_STALE
+    resumes: dict[int, int | None] = {}
 
 
 class TrackChange(Struct, array_like=True):
@@ -103,7 +104,7 @@ class TrackWatch:
         # A track that got its forgotten rows back is compared with history, not written again.
         recalled = {k for k in tracks.keys() & seen if tracks[k].kept_from < seen[k].kept_from}
         stored = self._stored(recalled) if recalled else {}
-        changes = []
+        changes, resumes = [], engine.intake.context.bank.resumes.by_feed
         for key, track in tracks.items():
             was = None if key in recalled and key not in stored else seen.get(key)
             tables = list(_changed_tables(track, was, stored.get(key)))
@@ -112,7 +113,7 @@ class TrackWatch:
             follows, end = engine.settings.shadows.get(key[1].model), None
             reach, (serves, last) = reaches.of(key, follows), self._ends.get(key, (NEVER, FOREVER))
             if reach > serves or last < min(track.last, reach + _FEW_FRAMES * track.period):
-                end = _end(track, follows)
+                end = _end(track, follows, dict(resumes.get(track.feed, {})))
                 ahead = min(track.last - _SEAM_FRAMES * track.period, (reach + track.last) // 2)
                 self._ends[key] = max(reach, ahead), track.last
             if tables or end:
@@ -196,6 +197,7 @@ def stored_past(key: TrackKey, tables: Tables, end: TrackEnd, reach: int) -> Pas
         first_period=end.first_period,
         periods=table_from(end.periods, 2),
         stale=end.stale,
+        resumes=end.resumes,
     )
 
 
@@ -203,12 +205,12 @@ def _final(track: Track) -> tuple[GrowingTable, ...]:
     return track.final_cover, track.final_alarms, track.final_jumps
 
 
-def _end(track: Track, follows: str | None) -> TrackEnd:
+def _end(track: Track, follows: str | None, resumes: dict[int, int | None]) -> TrackEnd:
     previewed = zip((track.cover, track.alarms, track.jumps), _final(track), strict=True)
     tails = [_pack(rows[len(final.rows) :]) for rows, final in previewed]
     times = (track.first, track.last, track.period, track.max_gap, track.gaps)
     periods = track.first_period, to_bytes(track.periods)
-    return TrackEnd(follows, tails, *times, track.low, track.high, *periods, track.stale)
+    return TrackEnd(follows, tails, *times, track.low, track.high, *periods, track.stale, resumes)
 
 
 def _first_difference(old: Ints, new: Ints, kept_from: int) -> int:

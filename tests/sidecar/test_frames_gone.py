@@ -34,9 +34,9 @@ class Plant:
         """The cap takes all that was sent before, and leaves the `later` records."""
         self.rig.sidecar.checkpoint()
         archive = self.rig.sidecar.store.archive
-        count = len(archive.files)
+        sealed = archive.seals.stop
         self.send(*later)
-        for _ in range(count):
+        while archive.files and archive.files[0].seals[0] < sealed:
             archive_upkeep.drop_oldest(archive)
         self.rig.sidecar.checkpoint()
 
@@ -218,3 +218,14 @@ def test_a_rename_counts_no_label_twice_toward_the_limit(tmp_path):
     )
     rig.change_to(live | RENAMED)
     assert (events(rig.summary()), rig.summary()["input"]["rejected"]) == ((2, 0, 0), {})
+
+
+def test_time_off_duty_ends_at_a_frame_that_is_gone(plant):
+    plant = plant()
+    warming_up = [frame | {"score": None} for frame in frames(100, 20, asset="old")]
+    plant.send(frames(0, 50, asset="old"), {"type": "retire", "asset": "old", "t": T0 + 50})
+    plant.send(warming_up, frames(120, 50, asset="old"), fault(110, 115, asset="old"))
+    plant.cut(frames(170, 50, asset="old"))
+    plant.assert_exact()
+    plant.rig.change_to(RENAMED)
+    plant.assert_exact()

@@ -129,6 +129,7 @@ class FrameBank:
     def give_past(self, track: Track, past: Past, until: int = FOREVER) -> None:
         """Before its feed has had a frame. Those to come are from `past.reach` on; see `seam`."""
         seam.wait_for_seam(track, self.track_rows[track.index], past)
+        self.resumes.recall(track, past)
         feed = self.feed_rows[track.feed]
         feed["newest"], feed["changed"] = max(feed["newest"], min(past.last, past.reach - 1)), True
         self.seams[track.feed], self._has_news = until, True

@@ -32,6 +32,7 @@ class Past(Struct, frozen=True, eq=False):
     first_period: int = 0  # 0: the same as `period`
     periods: Ints = NO_SPANS
     stale: Span = NOT_STALE
+    resumes: dict[int, int | None] = {}  # its feed's; see `Resumes`
 
 
 def joined(early: Past, late: Past, track: Track, jump: int) -> Past:

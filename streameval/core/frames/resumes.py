@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from streameval.core.frames.ordering import BEGIN, SPLIT
+from streameval.core.frames.past import Past
 from streameval.core.frames.track import Track
 from streameval.records import Ints
 from streameval.times import NO_TIME
@@ -14,6 +15,17 @@ class Resumes:
     def __init__(self) -> None:
         # By feed and time of a `retire`: the first final frame after it, once there is one.
         self.by_feed: dict[int, dict[int, int | None]] = {}
+        self._recalled: dict[tuple[int, int], int] = {}  # the same, as pasts gave them
+
+    def recall(self, track: Track, past: Past) -> None:
+        """Take the frames that are gone from a past, so that `watch` need not estimate them."""
+        for retired, frame in past.resumes.items():
+            if (
+                frame is not None
+                and past.first <= retired
+                and frame < min(past.last + 1, past.reach)
+            ):
+                self._recalled[track.feed, retired] = frame
 
     def watch(self, track: Track, row: Any, retired: int, seen_until: int) -> bool:
         """False if the next frame is already forgotten, and was estimated.
@@ -21,6 +33,8 @@ class Resumes:
         The frames from `seen_until` on are still to come.
         """
         resumes = self.by_feed.setdefault(track.feed, {})
+        if (track.feed, retired) in self._recalled:
+            resumes.setdefault(retired, self._recalled[track.feed, retired])
         if retired in resumes or retired >= seen_until:
             resumes.setdefault(retired, None)
             return True
