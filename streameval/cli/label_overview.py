@@ -43,7 +43,7 @@ def list_labels(
         retracted: Retractions too.
         as_json: Print an array of records, which `replay` and `send` can read.
     """
-    from streameval.live.inquiries import LabelsInquiry, touches
+    from streameval.live.inquiries import LabelsInquiry
     from streameval.records import RECORD_TYPES
 
     known = [name for name, kind in RECORD_TYPES.items() if kind.is_label]
@@ -58,7 +58,7 @@ def list_labels(
     labels = [
         label
         for label in recipients.labels(LabelsInquiry(asset, list(kinds)))
-        if touches(label, *span) and (retracted or not getattr(label, "retracted", False))
+        if _touches(label, *span) and (retracted or not getattr(label, "retracted", False))
     ]
     labels.sort(key=lambda label: (NEVER if label.t is None else label.t, describe(label)))
     if as_json:
@@ -135,6 +135,17 @@ def publish(
         sys.stdout.flush()
         while _stamp(file) == stamp and time.monotonic() < due:
             time.sleep(_POLL)
+
+
+def _touches(label: "Event", start: int, until: int) -> bool:
+    """Whether any of its time lies in [start, until). A retraction by id has no time."""
+    from streameval.core.assets.revisions import span_of
+    from streameval.records import SpanRecord
+
+    if label.t is None:
+        return (start, until) == (NEVER, FOREVER)
+    first, end = span_of(label) if isinstance(label, SpanRecord) else (label.t, label.t + 1)
+    return first < until and end > start
 
 
 def _stamp(file: Path) -> int | None:

@@ -10,12 +10,10 @@ from streameval.records import (
     EVERY_ASSET,
     MAX_NAME,
     Event,
-    SpanRecord,
     asset_of,
     to_map,
     type_of,
 )
-from streameval.times import FOREVER, NEVER
 
 Name = Annotated[str, Meta(max_length=MAX_NAME)]
 
@@ -88,13 +86,3 @@ INQUIRIES: dict[str, type[Inquiry]] = {
     "assets": AssetsInquiry,
     "guard": GuardInquiry,
 }
-
-
-def touches(label: Event, start: int = NEVER, until: int = FOREVER) -> bool:
-    """Whether any of its time lies in [start, until). A retraction by id has no time."""
-    if label.t is None:
-        return (start, until) == (NEVER, FOREVER)
-    end = label.t + 1
-    if isinstance(label, SpanRecord):
-        end = FOREVER if label.open else max(end, end if label.end is None else label.end)
-    return label.t < until and end > start
