@@ -121,7 +121,7 @@ def judge(
     first: int,
     changes: Ints,
 ) -> None:
-    """Adds to a row of `sums` for each range, and writes a judged row for each fault.
+    """Fills a zeroed row of `sums` for each range, and writes a judged row for each fault.
 
     The judged rows are stored as `columns`, since that is how they are read. It begins at `first`.
     """
@@ -131,7 +131,14 @@ def judge(
             _find_evidence(intervals, faults[i], evidence[i], state[FROZEN_BEFORE])
     _give_verdicts(faults, evidence, intervals, state, view, judged)
     for r in range(len(ranges)):
-        _sum_range(intervals, truth, blocks, state, ranges[r, 0], ranges[r, 1], cutoff, sums[r])
+        start, end = ranges[r, 0], ranges[r, 1]
+        # A rolling window is the shorter one before it, and some more time.
+        is_longer = r > 0 and end == ranges[r - 1, 1]
+        if is_longer and max(start, state[FROZEN_BEFORE]) <= ranges[r - 1, 0] <= end:
+            end = ranges[r - 1, 0]
+            for column in range(SUMS):
+                sums[r, column] = sums[r - 1, column]
+        _sum_range(intervals, truth, blocks, state, start, end, cutoff, sums[r])
     if view[PUBLISH]:
         _publish_faults(evidence, judged, changes)
         # Counted on each side of the old cutoff, so that new pieces cannot hide withdrawn ones.

@@ -48,6 +48,8 @@ def contains(spans: Ints, times: Ints) -> NDArray[np.bool_]:
 
 def subtract(spans: Ints, holes: Ints) -> Ints:
     """The time of `spans` outside `holes`. Both are disjoint and sorted."""
+    if not len(holes):
+        return union(spans)
     edges = np.unique(np.concatenate((spans.ravel(), holes.ravel())))
     kept = (contains(spans, edges) & ~contains(holes, edges))[:-1]
     return union(np.column_stack((edges[:-1][kept], edges[1:][kept])))

@@ -5,6 +5,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import pairwise
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -133,7 +134,7 @@ class Evidence:
         return Evidence(cells, self.settings)
 
     def column(self, name: str) -> Floats:
-        return np.array([getattr(cell.tally, name) for cell in self.cells], np.float64)
+        return np.fromiter(map(attrgetter(f"tally.{name}"), self.cells), np.float64)
 
     @functools.cached_property
     def healthy_days(self) -> float:
