@@ -4,8 +4,12 @@ import signal
 
 from streameval.live.monitoring.counters import Counters
 from streameval.live.monitoring.metric_list import METRICS
+from streameval.live.monitoring.metrics import all_series
+from streameval.live.monitoring.scrape import take_scrape
+from streameval.settings import Settings
 from tests.monitoring.support import START, frames, parse_samples
 from tests.sidecar.process import serve, wait_for
+from tests.sidecar.rig import Rig
 
 SETTINGS = '[live]\nsettle = "0s"\nidle = "off"\n[confirm]\nthreshold = {}\n'
 ALARMS = ("alarms_raised_total", "m")
@@ -67,6 +71,23 @@ def test_through_new_settings_an_operating_point_a_backlog_and_a_kill(tmp_path):
     with serve(*flags) as sidecar:
         watch.look(sidecar)
         assert watch.last["verdicts_withdrawn_total", "m", "detected"] == 1
+
+
+def test_a_rename_raises_no_alarm_again(tmp_path):
+    rig, counters = Rig(tmp_path), Counters()
+
+    def raised():
+        series = all_series(take_scrape(rig.sidecar.engine, rig.health()), 0, counters)
+        return next(value for name, _, value in series if name == ALARMS[0])
+
+    rig.send(frames("old", [0.1, 0.9, 0.1] * 4), frames("other", [0.1] * 9))
+    assert raised() == 4
+    rig.change.begin(Settings({"aliases": {"old": "new"}}))
+    assert raised() == 4  # its alarms are still to be derived
+    rig.change.finish()
+    assert raised() == 4
+    rig.send(frames("old", [0.1, 0.9, 0.1], start=START + 12))
+    assert raised() == 5
 
 
 def shown(counters, count, taken):

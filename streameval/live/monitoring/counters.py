@@ -42,7 +42,9 @@ class Counters:
         if path is not None:
             self._load(path)
 
-    def steady(self, groups: list[list[Series]], taken: int) -> list[list[Series]]:
+    def steady(
+        self, groups: list[list[Series]], taken: int, *, is_deriving: bool = False
+    ) -> list[list[Series]]:
         """`taken` orders the scrapes. One that was overtaken shows the counters of the later."""
         counts = {
             (name, labels): int(value or 0)
@@ -53,7 +55,7 @@ class Counters:
         with self._lock:
             if taken >= self._taken:
                 self._taken = taken
-                self._absorb_falls(counts)
+                self._absorb_falls(counts, is_deriving)
             return [
                 [(name, labels, self._shown.get((name, labels), n)) for name, labels, n in group]
                 for group in groups
@@ -77,12 +79,15 @@ class Counters:
     def close(self) -> None:
         self._writer.shutdown()
 
-    def _absorb_falls(self, counts: dict[Key, int]) -> None:
+    def _absorb_falls(self, counts: dict[Key, int], is_deriving: bool) -> None:
         for (name, labels), count in counts.items():
             fall = self._shown.get((name, labels), 0) - count
+            if is_deriving and name == "alarms_raised_total":
+                fall = 0  # a renamed asset's alarms are gone only until they are derived again
             for key in ((name, labels), (_PAIRED.get(name, name), labels)):
                 self._offsets[key] = max(self._offsets.get(key, 0), fall)
-        self._shown |= {key: count + self._offsets[key] for key, count in counts.items()}
+        for key, count in counts.items():
+            self._shown[key] = max(self._shown.get(key, 0), count + self._offsets[key])
 
     def _write(self, path: Path, rows: _Stored) -> None:
         try:

@@ -10,6 +10,7 @@ from streameval import __version__
 from streameval.core.confidence.gate import gates_of
 from streameval.core.confidence.intervals import rests_on_few_faults
 from streameval.core.confidence.live_gates import STATUSES, fault_shortfall, recall_gate
+from streameval.core.results.findings import Findings
 from streameval.core.results.reviewed import alarm_figures
 from streameval.core.results.tally import Tally, by_model, diagnosis, figures, ratio, total
 from streameval.live.monitoring.asset_series import asset_details, asset_states
@@ -36,7 +37,8 @@ def all_series(scrape: Scrape, now: int, counters: Counters | None = None) -> li
     """Health always, then as many whole groups as `max_series` has room for."""
     groups = [list(_health(scrape, now)), *_groups(scrape, now)]
     if counters is not None:
-        groups = counters.steady(groups, scrape.taken)
+        is_deriving = (scrape.whole.findings or Findings()).seen("deriving").count > 0
+        groups = counters.steady(groups, scrape.taken, is_deriving=is_deriving)
     groups += asset_states(scrape)
     series = groups[0]
     room, dropped = scrape.whole.settings.live.max_series - len(series) - 1, 0
