@@ -5,7 +5,6 @@ Most of those planes are constant or nearly so, and zlib's Huffman coding does t
 """
 
 import math
-import struct
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -27,10 +26,6 @@ Rows = Mapping[str, NDArray[Any]]
 _LEAST_DECIMALS = 6
 _ROUNDINGS = (0, _LEAST_DECIMALS, 15)
 _TRIAL = 32  # values that are looked at first
-_LEAST_PLANE = 64  # bytes; with fewer, the codes would be most of the block
-_SAMPLE, _NOISE = 256, 140  # so many different bytes in a sample mean over 7.5 bits a byte
-_EVERY_BYTE = bytes(range(256))
-_ZLIB_HEADER, _STORED_BLOCK = b"\x78\x01", struct.Struct("<BHH")
 
 
 class _Column(Struct, array_like=True):
@@ -59,31 +54,12 @@ def pack_rows(rows: Rows) -> bytes:
             values = np.diff(t) if is_t else np.where(column == NO_TIME, NO_TIME, column - t)
             times[name], zigzag = _small(values)
             planes += _planes(zigzag, times[name].width)
-    return msgspec.msgpack.encode(_Body(len(t), int(t[0]), decimals, times, _deflated(planes)))
-
-
-def _deflated(planes: list[bytes]) -> bytes:
-    """One zlib stream, in which each plane has a Huffman code of its own or, if noise, none.
-
-    Coding the noise would take most of a seal's time, and save nothing. Python's zlib cannot be
-    told to store one part as it is, so the stream is put together here (RFC 1950 and 1951).
-    """
-    if len(planes[0]) < _LEAST_PLANE:
-        return zlib.compress(b"".join(planes), 1)
-    packer = zlib.compressobj(1, wbits=-13, memLevel=7, strategy=zlib.Z_RLE)
-    parts, checksum = [_ZLIB_HEADER], 1
-    for plane in planes:
-        checksum = zlib.adler32(plane, checksum)
-        if _is_noise(plane):
-            parts += _STORED_BLOCK.pack(0, len(plane), len(plane) ^ 0xFFFF), plane
-        else:  # a full flush ends on a whole byte, and nothing later refers back across it
-            parts += packer.compress(plane), packer.flush(zlib.Z_FULL_FLUSH)
-    return b"".join([*parts, packer.flush(), checksum.to_bytes(4, "big")])
-
-
-def _is_noise(plane: bytes) -> bool:
-    sample = plane[:: len(plane) // _SAMPLE or 1][:_SAMPLE]
-    return len(_EVERY_BYTE) - len(_EVERY_BYTE.translate(None, sample)) > _NOISE
+    packer = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    # Each plane gets a Huffman code of its own, unless the codes would be most of the block.
+    flush = zlib.Z_BLOCK if len(t) >= 64 else zlib.Z_NO_FLUSH
+    parts = [packer.compress(plane) + packer.flush(flush) for plane in planes]
+    packed = b"".join([*parts, packer.flush()])
+    return msgspec.msgpack.encode(_Body(len(t), int(t[0]), decimals, times, packed))
 
 
 def unpack_rows(body: bytes | memoryview) -> Rows:
