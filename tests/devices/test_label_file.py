@@ -189,6 +189,15 @@ def test_half_a_row_that_could_not_be_taken_back_is_not_sent(tmp_path, monkeypat
     assert [record.t // SECOND for record in receiver.records] == [50, 1700]
 
 
+def test_an_asset_with_many_rows_sends_each_once_and_then_only_the_amended_one(table):
+    table.write_text(HEADER + "".join(f"w{n},p,{n},{n + 1}\n" for n in range(300)))
+    with following(table, receiver := Receiver()):
+        receiver.reaches(ends := {f"w{n}": n + 1 for n in range(300)})
+        table.write_text(table.read_text().replace("w7,p,7,8", "w7,p,7,9"))
+        receiver.reaches(ends | {"w7": 9})
+    assert len(receiver.records) == 301
+
+
 def test_an_unchanged_row_follows_what_the_rest_of_the_file_says_of_its_date(table):
     row, day = "a,p,01/02/1970 00:00,01/02/1970 01:00\n", 86400
     table.write_text(HEADER + row + "b,p,13/01/1970 00:00,13/01/1970 01:00\n")

@@ -4,21 +4,30 @@ A large file changes in few rows. Each row is known by a digest of the values th
 it, so only a row that the last snapshot lacks is made a record, and only its asset is packed again.
 """
 
+import zlib
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+import msgpack
 import msgspec
 import numpy as np
 
 from streameval.errors import StreamevalError
-from streameval.live.sources.packed_labels import pack_forms, unpack_forms, unpack_labels, wire_form
+from streameval.live.sources.packed_labels import (
+    pack_forms,
+    split_forms,
+    unpack_forms,
+    unpack_labels,
+    wire_form,
+)
 from streameval.records import Ints, Record, asset_of, identity, type_of
 from streameval.traces.notes import KeyColumns
 from streameval.traces.table import Coded, Mask, as_coded, constant
 
 _NO_ROWS = np.zeros(0, np.int64)
+_LOOSE_BYTES = 4096  # of an asset's new records, before they are compressed
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -39,6 +48,25 @@ class LabelSnapshot:
         return rows, replaced
 
 
+class _NewForms:
+    """The wire forms of an asset's new records, by digest. In a first reading, that is all."""
+
+    def __init__(self) -> None:
+        self._digests, self._compressed, self._loose = array("q"), list[bytes](), bytearray()
+
+    def add(self, digest: int, form: msgspec.Raw) -> None:
+        self._digests.append(digest)
+        self._loose += form
+        if len(self._loose) > _LOOSE_BYTES:
+            self._compressed.append(zlib.compress(self._loose, 1))
+            self._loose.clear()
+
+    def items(self) -> Iterator[tuple[int, msgspec.Raw]]:
+        head = msgpack.Packer().pack_array_header(len(self._digests))
+        data = b"".join([head, *map(zlib.decompress, self._compressed), self._loose])
+        return zip(self._digests, split_forms(data), strict=True)
+
+
 class SnapshotMaker:
     """The `RowKeeper` of one reading."""
 
@@ -48,10 +76,7 @@ class SnapshotMaker:
         self._known = np.sort(np.concatenate([_NO_ROWS, *last.digests.values()]))
         self._numbers: dict[str, int] = {}  # of the assets
         self._assets, self._digests = array("i"), array("q")  # of each row so far
-        # By asset: the digests of its new records, and their wire forms end to end.
-        self._new: dict[str, tuple[array[int], array[int], bytearray]] = defaultdict(
-            lambda: (array("q"), array("I", [0]), bytearray())
-        )
+        self._new: dict[str, _NewForms] = defaultdict(_NewForms)  # by asset
         self._chunk = constant("", 0), _NO_ROWS  # the assets and the digests of its rows
 
     def lacks(self, columns: KeyColumns) -> Mask:
@@ -68,7 +93,7 @@ class SnapshotMaker:
         assets, digests = self._chunk
         for row, record in records:
             form = self._wire_form(record)
-            self._add_new(asset_of(record), digests.item(row), form)
+            self._new[asset_of(record)].add(digests.item(row), form)
         numbers = np.array(list(map(self._number, assets.values)), np.intc)
         self._assets.frombytes(numbers[assets.codes[good]].tobytes())
         self._digests.frombytes(digests[good].tobytes())
@@ -76,7 +101,8 @@ class SnapshotMaker:
     def add(self, record: Record) -> None:
         """One that is not made of a single row."""
         form = self._wire_form(record)
-        self._add_new(asset := asset_of(record), digest := hash(bytes(form)), form)
+        asset, digest = asset_of(record), hash(bytes(form))
+        self._new[asset].add(digest, form)
         self._assets.append(self._number(asset))
         self._digests.append(digest)
 
@@ -105,20 +131,12 @@ class SnapshotMaker:
             raise StreamevalError(f"{self.file}: a `{kind.name}` record is not a label")
         return wire_form(record)
 
-    def _add_new(self, asset: str, digest: int, form: msgspec.Raw) -> None:
-        digests, edges, forms = self._new[asset]
-        forms += form
-        digests.append(digest)
-        edges.append(len(forms))
-
     def _forms(self, asset: str) -> Iterator[tuple[int, msgspec.Raw]]:
         if asset in self._last.packed:
             known = unpack_forms(self._last.packed[asset])
             yield from zip(self._last.digests[asset].tolist(), known, strict=True)
         if asset in self._new:
-            digests, edges, forms = self._new.pop(asset)
-            for digest, start, end in zip(digests, edges, edges[1:], strict=False):
-                yield digest, msgspec.Raw(forms[start:end])
+            yield from self._new.pop(asset).items()
 
 
 def _digests(columns: KeyColumns) -> Ints:

@@ -14,7 +14,7 @@ class _Timed(msgspec.Struct, gc=False):
     t: int | None = None
 
 
-_split = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
+split_forms = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 def wire_form(label: Event) -> msgspec.Raw:
@@ -26,7 +26,7 @@ def pack_forms(forms: list[msgspec.Raw]) -> bytes:
 
 
 def unpack_forms(packed: bytes) -> list[msgspec.Raw]:
-    return _split(zlib.decompress(packed))
+    return split_forms(zlib.decompress(packed))
 
 
 def times_of(packed: bytes) -> list[int | None]:
