@@ -28,8 +28,7 @@ from streameval.core.results.ledger import EVERY_ROW, RowFilter
 from streameval.core.results.tally import Tallies
 from streameval.core.results.views import AssetStatus, AssetView, Verdict
 from streameval.core.settings_move import SettingsMove
-from streameval.core.spans import ALL_TIME as ALL_TIME
-from streameval.core.spans import Span
+from streameval.core.spans import ALL_TIME, Span
 from streameval.records import EVERY_ASSET, Amendable, Event, Fault, Floats, Ints, Record, StreamKey
 from streameval.settings import Settings
 

@@ -15,7 +15,7 @@ from streameval.core.assets.exclusions import time_of
 from streameval.core.assets.stream import Stream
 from streameval.core.frames.confirmation import END, RAISED, START
 from streameval.core.results.views import FaultView, Verdict
-from streameval.core.spans import Span, contains
+from streameval.core.spans import ALL_TIME, Span, contains
 from streameval.records import Ints
 from streameval.times import NO_TIME
 
@@ -74,10 +74,22 @@ def ledger(
     *,
     newest_first: bool,
 ) -> Iterator[Verdict]:
-    tables = enumerate(_tables(assets, model, between, only))
-    entries = [_entries(place, table, newest_first) for place, table in tables]
-    for _, _, row, make in heapq.merge(*entries, reverse=newest_first):
-        yield make(row)
+    """Merges the tables by time. The heap has each table's next row, by its place among `rows`."""
+    tables, sign = list(_tables(assets, model, between, only)), -1 if newest_first else 1
+
+    def entry(place: int, position: int) -> tuple[int, int, int, int]:
+        times, rows, _, _ = tables[place]
+        row = int(rows[~position if newest_first else position])
+        return sign * times.item(row), sign * place, position, row
+
+    heap = [entry(place, 0) for place in range(len(tables))]
+    heapq.heapify(heap)
+    while heap:
+        _, signed, position, row = heapq.heappop(heap)
+        table = tables[place := abs(signed)]
+        if position + 1 < len(table.rows):
+            heapq.heappush(heap, entry(place, position + 1))
+        yield table.make(row)
 
 
 def to_review(
@@ -106,7 +118,7 @@ def _tables(
 
     for asset in assets:
         if only.search.casefold() in asset.name.casefold():
-            yield from (t for t in _tables_of(asset, is_wanted, between, only) if len(t.rows))
+            yield from [t for t in _tables_of(asset, is_wanted, between, only) if len(t.rows)]
 
 
 def _tables_of(
@@ -127,6 +139,8 @@ def _tables_of(
         if is_wanted(union.model):
             yield _StreamRows(asset, union).faults(between, only)
     models, unmet = asset.context.models, asset.unmet
+    if not len(unmet):
+        return
     for name in sorted(models.names[n] for n in set(unmet[:, m.OF_MODEL].tolist())):
         if is_wanted(name):
             judged = unmet[unmet[:, m.OF_MODEL] == models.number(name)]
@@ -139,7 +153,9 @@ def _tables_of(
 
 def _narrowed(times: Ints, between: Span, masks: Iterable[Mask]) -> range | Ints:
     """The rows in the range that every mask lets through. With none there, no mask is made."""
-    rows = range(*times.searchsorted(between).tolist()) if len(times) else range(0)
+    rows = range(len(times))
+    if rows and between != ALL_TIME:
+        rows = range(*times.searchsorted(between).tolist())
     if not rows or not (made := [mask[rows.start : rows.stop] for mask in masks]):
         return rows
     return np.flatnonzero(np.logical_and.reduce(made)) + rows.start
@@ -152,11 +168,6 @@ def _fault_masks(faults: list[FaultView], judged: Ints, only: RowFilter) -> Iter
         is_wanted = np.zeros(m.VERDICTS, np.bool_)
         is_wanted[[code for code, words in _WORDS.items() if words[0] == only.verdict]] = True
         yield is_wanted[judged[:, m.VERDICT]]
-
-
-def _entries(place: int, table: _Chosen, backward: bool) -> Iterator[tuple[int, int, int, Make]]:
-    for row in map(int, table.rows[::-1] if backward else table.rows):
-        yield table.times.item(row), place, row, table.make
 
 
 def _fault_row(asset: Asset, fault: FaultView, code: int, **more: Any) -> Verdict:
@@ -176,12 +187,12 @@ class _StreamRows:
         self.asset, self.stream = asset, stream
 
     def faults(self, between: Span, only: RowFilter) -> _Chosen:
-        def masks() -> Iterator[Mask]:
-            if only.cls or only.verdict:
-                yield from _fault_masks(self._faults, self._judged, only)
-
         times = self.stream.targets.faults[:, m.ONSET]
-        return _Chosen(times, _narrowed(times, between, masks()), self.fault)
+        return _Chosen(times, _narrowed(times, between, self._fault_masks(only)), self.fault)
+
+    def _fault_masks(self, only: RowFilter) -> Iterator[Mask]:
+        if only.cls or only.verdict:
+            yield from _fault_masks(self._faults, self._judged, only)
 
     def alarms(self, between: Span, only: RowFilter) -> _Chosen:
         times, known = self.stream.alarms[:, START], max(between[0], self.stream.frozen_before)
