@@ -1,5 +1,7 @@
 """Collects single frames and small batches until a pass of the kernels is worth its cost."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -29,9 +31,9 @@ class Workspace:
 
     def take(self, count: int, *, stamped: bool) -> tuple[Columns, Ints]:
         """Columns, and rows for outliers. They hold until the next call."""
-        if count > len(self._outliers):
-            room = count + count // 8
-            self._columns = empty_columns(room, stamped=True)
+        if count > len(self._outliers) or count * stamped > len(self._columns[2]):
+            room = count + count // 2  # what is never written to takes no memory
+            self._columns = empty_columns(room, stamped=stamped)
             self._outliers = np.empty((room, 3), np.int64)
         t, score, stamps = self._columns
         return (t[:count], score[:count], stamps[: count * stamped]), self._outliers[:count]
@@ -99,12 +101,18 @@ class Staging:
         start = self.count
         self.count += more
         if self.count > len(self._t):
-            size = self.count + max(256, start)
-            self._ids, self._t = np.resize(self._ids, size), np.resize(self._t, size)
-            self._score = np.resize(self._score, size)
+            size = self.count + max(256, 3 * start)
+            self._ids, self._t = _grown(self._ids, start, size), _grown(self._t, start, size)
+            self._score = _grown(self._score, start, size)
         if stamped or self._stamped:
             if len(self._stamps) < len(self._t):
-                self._stamps = np.resize(self._stamps, (len(self._t), 2))
+                self._stamps = _grown(self._stamps, start * self._stamped, len(self._t))
             if not self._stamped:
                 self._stamps[:start], self._stamped = NO_TIME, True
         return slice(start, self.count)
+
+
+def _grown(rows: NDArray[Any], used: int, size: int) -> NDArray[Any]:
+    grown = np.empty((size, *rows.shape[1:]), rows.dtype)
+    grown[:used] = rows[:used]
+    return grown

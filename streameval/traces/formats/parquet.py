@@ -15,6 +15,7 @@ from streameval.traces.reading import Reading
 from streameval.traces.table import SAMPLE_ROWS, Chunk, Table, Wanted
 
 BATCH_ROWS = 1 << 17
+_AHEAD = 4  # batches; the first of a row group takes far longer than the others
 _BUFFER_BYTES = 1 << 20  # without one, a whole row group is held in memory
 
 
@@ -55,7 +56,7 @@ def tables(file: OpenFile, reading: Reading) -> Iterator[Table]:
             threaded = pa.cpu_count() > 1  # else all jobs would queue for Arrow's one thread
             batches = reader.iter_batches(BATCH_ROWS, groups, names, use_threads=threaded)
             with _damage_reported(reading):
-                for batch in on_a_thread(batches, 1) if threaded else batches:
+                for batch in on_a_thread(batches, _AHEAD) if threaded else batches:
                     columns = {p: column_from(_cast(batch[header[p]], iso.get(p))) for p in wanted}
                     yield Chunk(batch.num_rows, columns, (done + 1).__add__)
                     done += batch.num_rows
