@@ -16,6 +16,8 @@ from streameval.live.sidecar import Sidecar
 _TICK = 0.25  # seconds
 # After a few messages the loop lets more gather, since a round costs as much as a hundred frames.
 _NAP, _FEW = 0.025, 200
+# A flood may pause for a moment while ZeroMQ fills its queue again. A nap would then hold it up.
+_FLOOD, _PAUSES = 1000, 4
 _LAST_DRAIN = 2.0
 
 
@@ -48,13 +50,15 @@ class Loop:
     def run(self) -> None:
         """Until `stop`. Then it takes in what is still queued, and leaves a checkpoint."""
         try:
-            tick_at, taken = 0.0, 0
+            tick_at, taken, since_flood = 0.0, 0, _PAUSES
             while not self._stopping.is_set():
                 if taken < _FEW:
-                    poller, wait = (self._awaited, _NAP) if taken else (self._everything, _TICK)
+                    naps = taken and since_flood >= _PAUSES
+                    poller, wait = (self._awaited, _NAP) if naps else (self._everything, _TICK)
                     poller.poll(math.ceil(min(wait, self._until_sync()) * 1000))
                 taken = self.round()
                 self.is_behind = taken >= _FEW
+                since_flood = 0 if taken >= _FLOOD else since_flood + (not self.is_behind)
                 if (now := time.monotonic()) >= tick_at:
                     tick_at = now + _TICK * 0.9
                     self._sidecar.tick()
