@@ -82,7 +82,7 @@ class FrameBatch(Struct, frozen=True, eq=False):
         """For each row its stream's entry in `of_streams`, or one entry that stands for all."""
         if self.index is None or len(of_streams) == 1:
             return of_streams[:1]
-        is_same = (of_streams == np.arange(len(of_streams))).all()  # as it is for a trace's only file
+        is_same = (of_streams == np.arange(len(of_streams))).all()  # as with a single file
         values = self.index if is_same else of_streams.take(self.index)
         return values if self.lengths is None or len(values) == 1 else values.repeat(self.lengths)
 
