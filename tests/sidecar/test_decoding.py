@@ -71,6 +71,15 @@ def test_one_frame_messages_become_one_set_of_columns_between_other_records():
         assert [len(items[0].t), len(items[2].t), items[3].message] == [50, 1, payloads[51]]
 
 
+@pytest.mark.parametrize("streams", [3, 300, 1000])
+def test_many_first_frames_of_new_streams_keep_their_order(streams):
+    frames = [FRAME | {"asset": n % streams and f"p{n % streams}", "t": n} for n in range(1000)]
+    payloads = list(map(msgpack.packb, frames))
+    plain = read_plainly(payloads)
+    assert len(plain[0]) == 1000
+    assert read_quickly(payloads) == read_quickly([msgpack.packb(frames)]) == plain
+
+
 def test_the_kernel_takes_the_usual_frames_of_many_streams_by_itself():
     keys = [StreamKey(f"泵{n // 7}", "m" * (n % 7 + 30), "any") for n in range(3000)]
     keys += [StreamKey("ab", "c"), StreamKey("a", "bc")]

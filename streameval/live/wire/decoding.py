@@ -21,6 +21,7 @@ from streameval.state.entries import Item, Refusal
 
 _KEPT_REFUSALS = 100  # of one call; the rest are only counted
 _KEPT_BYTES = 4096
+_FIRST_STRANGERS = 256  # messages
 
 
 def warm_up() -> None:
@@ -107,9 +108,16 @@ class Decoder:
         edges = (np.flatnonzero(unusual[1:] != unusual[:-1]) + 1).tolist()
         for start, end in zip([0, *edges], [*edges, len(parts)], strict=True):
             if unusual[start]:
-                self._add_unscanned(parts[start:end], unpacker)
+                self._add_strangers(parts[start:end], unpacker)
             else:
                 self._add_item(frames.take(slice(start, end)))
+
+    def _add_strangers(self, parts: Sequence[Any], unpacker: Unpacker | None) -> None:
+        """After a start no stream is known. Once the first parts name some, the rest may scan."""
+        known, first = len(self.keys), max(_FIRST_STRANGERS, len(parts) // 16)
+        self._add_unscanned(parts[:first], unpacker)
+        if rest := parts[first:]:
+            (self._add_packed if len(self.keys) > known else self._add_unscanned)(rest, unpacker)
 
     def _add_unscanned(self, parts: Sequence[Any], unpacker: Unpacker | None) -> None:
         all_fit = max(map(len, parts), default=0) <= unpacking.MAX_MESSAGE
