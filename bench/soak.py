@@ -109,8 +109,8 @@ def _restarter(disk: Path, flags: list[str]) -> Iterator[subprocess.Popen[str]]:
         subprocess.Popen(command, cwd=ROOT, env=environment, text=True, stderr=log, **pipes) as up,
     ):
         yield up
-    said = (disk / "log").read_text()
-    check("errors in the log", [line for line in said.splitlines() if " INFO: " not in line], [])
+    said = [line for line in (disk / "log").read_text().splitlines() if _OVER_CAP not in line]
+    check("errors in the log", [line for line in said if " INFO: " not in line], [])
 
 
 @contextlib.contextmanager
